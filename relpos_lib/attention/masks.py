@@ -6,7 +6,9 @@ from torch import Tensor
 from relpos_lib.offsets import offset_matrix
 
 
-def allowed_keys(query: Tensor, key: Tensor, causal: bool, key_mask: Tensor | None) -> Tensor | None:
+def allowed_keys(
+    query: Tensor, key: Tensor, causal: bool, key_mask: Tensor | None
+) -> Tensor | None:
     """Return a mask that broadcasts to `[batch, heads, n_query, n_key]`, or None for all keys."""
     allowed = None if key_mask is None else key_mask[:, None, None, :]
     if causal:

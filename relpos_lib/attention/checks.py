@@ -1,0 +1,77 @@
+"""What `shaw_attention` expects of its arguments, and how large a case each form will take."""
+
+from torch import Tensor
+
+from relpos_lib.validation import fits
+
+MAX_LOOP_PAIRS = 2**18
+"""The loop spends tens of microseconds on each query-key pair, and keeps each for its gradient."""
+
+
+def check_inputs(query: Tensor, key: Tensor, value: Tensor) -> None:
+    for name, tensor in (("query", query), ("key", key), ("value", value)):
+        _check_like_query(name, tensor, query)
+        if tensor.ndim != 4:
+            raise ValueError(
+                f"{name} must be [batch, heads, length, dim], got {list(tensor.shape)}"
+            )
+    batch, heads, n_query, dim = query.shape
+    n_key = key.shape[2]
+    if key.shape != (batch, heads, n_key, dim):
+        raise ValueError(
+            f"key must be [batch, heads, n_key, dim] = [{batch}, {heads}, n_key, {dim}] "
+            f"to match query, got {list(key.shape)}"
+        )
+    if value.shape != key.shape:
+        raise ValueError(
+            f"value must be shaped like key, {list(key.shape)}, got {list(value.shape)}"
+        )
+    if n_query > n_key:
+        raise ValueError(
+            f"expected no more queries than keys, got {n_query} queries and {n_key} keys"
+        )
+
+
+def check_table(name: str, table: Tensor | None, query: Tensor, left: int, right: int) -> None:
+    if table is None:
+        return
+    _check_like_query(name, table, query)
+    heads, rows, dim = query.shape[1], left + right + 1, query.shape[3]
+    if table.shape not in ((rows, dim), (heads, rows, dim)):
+        raise ValueError(
+            f"{name} must be [rows, dim] = [{rows}, {dim}] or [heads, rows, dim] = "
+            f"[{heads}, {rows}, {dim}], with one row for each offset from {-left} to {right}; "
+            f"got {list(table.shape)}"
+        )
+
+
+def check_size(method: str, query: Tensor, key: Tensor, *tables: Tensor | None) -> None:
+    """Refuse a case whose largest intermediate tensor, or whose loop, is beyond the limit."""
+    batch, heads, n_query, dim = query.shape
+    n_key = key.shape[2]
+    advice = 'use method="banded" or a shorter length'
+    if method == "loop" and n_query * n_key > MAX_LOOP_PAIRS:
+        raise ValueError(
+            f'method "loop" would visit {n_query * n_key:,} query-key pairs one by one, '
+            f"and the limit is {MAX_LOOP_PAIRS:,}; {advice}"
+        )
+    per_pair = batch * heads
+    if method == "loop":
+        per_pair *= dim
+    elif method == "naive":
+        vectors = (table[..., 0, :].numel() for table in tables if table is not None)
+        per_pair = max([per_pair, *vectors])
+    columns = n_query + n_key if method == "skew" else n_key
+    fits(f'method "{method}"', per_pair * n_query * columns, advice)
+
+
+def _check_like_query(name: str, tensor: Tensor, query: Tensor) -> None:
+    if not isinstance(tensor, Tensor) or not tensor.is_floating_point():
+        found = tensor.dtype if isinstance(tensor, Tensor) else type(tensor).__name__
+        raise TypeError(f"{name} must be a floating-point tensor, got {found}")
+    if tensor.dtype != query.dtype:
+        raise TypeError(f"{name} must have the dtype of query, {query.dtype}, got {tensor.dtype}")
+    if tensor.device != query.device:
+        raise ValueError(
+            f"{name} must be on the device of query, {query.device}, got {tensor.device}"
+        )

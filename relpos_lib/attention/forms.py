@@ -1,0 +1,125 @@
+"""Four direct ways to compute Shaw's attention, from the formula as written to matrix products.
+
+Each takes arguments that `shaw_attention` has already checked.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from relpos_lib.attention.masks import allowed_keys, masked_softmax
+from relpos_lib.offsets import relative_index
+
+
+def loop(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    key_table: Tensor | None,
+    value_table: Tensor | None,
+    k: tuple[int, int],
+    causal: bool,
+    key_mask: Tensor | None,
+) -> Tensor:
+    """The formula, one query and one key at a time. Every other form is tested against it."""
+    (n_query, dim), n_key, (left, right) = query.shape[-2:], key.shape[-2], k
+    allowed = allowed_keys(query, key, False, key_mask)
+    keys, values, outputs = key.unbind(-2), value.unbind(-2), []
+    for i, query_i in enumerate(query.unbind(-2), start=n_key - n_query):
+        scores, messages = [], []
+        for j in range(i + 1 if causal else n_key):
+            row = min(max(j - i, -left), right) + left
+            key_j = keys[j] if key_table is None else keys[j] + key_table[..., row, :]
+            value_j = values[j] if value_table is None else values[j] + value_table[..., row, :]
+            scores.append((query_i * key_j).sum(-1, keepdim=True) / dim**0.5)
+            messages.append(value_j)
+        unpadded = None if allowed is None else allowed[..., : len(scores)]
+        weights = masked_softmax(torch.stack(scores, -1), unpadded)
+        outputs.append(weights @ torch.stack(messages, -2))
+    return torch.cat(outputs, -2)
+
+
+def naive(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    key_table: Tensor | None,
+    value_table: Tensor | None,
+    k: tuple[int, int],
+    causal: bool,
+    key_mask: Tensor | None,
+) -> Tensor:
+    """Look up one vector for every query and key, which makes an `[n, n, dim]` tensor."""
+    index = relative_index(query.shape[-2], key.shape[-2], k, device=query.device)
+    query = query / query.shape[-1] ** 0.5
+    scores = query @ key.mT
+    if key_table is not None:
+        scores = scores + torch.einsum("...id,...ijd->...ij", query, key_table[..., index, :])
+    weights = masked_softmax(scores, allowed_keys(query, key, causal, key_mask))
+    output = weights @ value
+    if value_table is not None:
+        output = output + torch.einsum("...ij,...ijd->...id", weights, value_table[..., index, :])
+    return output
+
+
+def gather(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    key_table: Tensor | None,
+    value_table: Tensor | None,
+    k: tuple[int, int],
+    causal: bool,
+    key_mask: Tensor | None,
+) -> Tensor:
+    """Score each query against each table row once, then hand every key its row's score."""
+    query = query / query.shape[-1] ** 0.5
+    scores = query @ key.mT
+    index = relative_index(query.shape[-2], key.shape[-2], k, device=query.device).expand_as(scores)
+    if key_table is not None:
+        scores = scores + (query @ key_table.mT).gather(-1, index)
+    weights = masked_softmax(scores, allowed_keys(query, key, causal, key_mask))
+    output = weights @ value
+    if value_table is not None:
+        row_weights = weights.new_zeros(*weights.shape[:-1], value_table.shape[-2])
+        output = output + row_weights.scatter_add(-1, index, weights) @ value_table
+    return output
+
+
+def skew(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    key_table: Tensor | None,
+    value_table: Tensor | None,
+    k: tuple[int, int],
+    causal: bool,
+    key_mask: Tensor | None,
+) -> Tensor:
+    """Score each query against every offset, then slide the rows into place with a reshape."""
+    n_query, n_key, (left, right) = query.shape[-2], key.shape[-2], k
+    rows = torch.arange(1 - n_key, n_query, device=query.device).clamp(-left, right) + left
+    query = query / query.shape[-1] ** 0.5
+    scores = query @ key.mT
+    if key_table is not None:
+        scores = scores + offsets_to_keys(query @ key_table[..., rows, :].mT)
+    weights = masked_softmax(scores, allowed_keys(query, key, causal, key_mask))
+    output = weights @ value
+    if value_table is not None:
+        output = output + keys_to_offsets(weights) @ value_table[..., rows, :]
+    return output
+
+
+def offsets_to_keys(by_offset: Tensor) -> Tensor:
+    """Turn one column per offset, `1 - n_key` to `n_query - 1`, into one column per key."""
+    n_query, n_offsets = by_offset.shape[-2:]
+    # Reading rows one entry shorter than they were written shifts each one further right.
+    flat = pad(by_offset, (0, 1)).flatten(-2)[..., n_query - 1 : -1]
+    return flat.unflatten(-1, (n_query, n_offsets))[..., : n_offsets - n_query + 1]
+
+
+def keys_to_offsets(by_key: Tensor) -> Tensor:
+    """Undo `offsets_to_keys`, with zeros where a query has no key at that offset."""
+    n_query, n_key = by_key.shape[-2:]
+    flat = pad(pad(by_key, (0, n_query - 1)).flatten(-2), (n_query - 1, 1))
+    return flat.unflatten(-1, (n_query, n_query + n_key))[..., :-1]

@@ -1,0 +1,88 @@
+"""Shaw's attention: one entry point that checks its arguments and picks a form."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from relpos_lib.attention import forms
+from relpos_lib.attention.checks import check_inputs, check_size, check_table
+from relpos_lib.attention.masks import check_key_mask
+from relpos_lib.offsets import Clip, clip_sides
+from relpos_lib.validation import one_of
+
+FORMS = {"loop": forms.loop, "naive": forms.naive, "gather": forms.gather, "skew": forms.skew}
+METHODS = (*FORMS, "auto")
+
+
+def shaw_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    key_table: Tensor | None = None,
+    value_table: Tensor | None = None,
+    *,
+    k: Clip,
+    causal: bool = False,
+    key_mask: Tensor | None = None,
+    method: str = "auto",
+) -> Tensor:
+    """Attention in which each key and value gains a vector chosen by its offset from the query.
+
+    With `row = clip(j - i, -left, right) + left`, query `i` gives key `j` the score
+    `query[i] · (key[j] + key_table[row]) / sqrt(dim)`, and its output is the softmax-weighted
+    sum of `value[j] + value_table[row]`.
+
+    Args:
+        query: `[batch, heads, n_query, dim]`. Fewer queries than keys are the last positions.
+        key: `[batch, heads, n_key, dim]`.
+        value: Shaped like `key`.
+        key_table: `[rows, dim]` or `[heads, rows, dim]` with `left + right + 1` rows, or None.
+        value_table: Likewise.
+        k: The clipping distance: one number for both sides, or `(left, right)`.
+        causal: Whether each query ignores the keys after its own position.
+        key_mask: Bool `[batch, n_key]`, True where a key may be attended to. A query that is
+            left with no keys gets zeros.
+        method: "loop", "naive", "gather", "skew", "banded", or "auto" for the fastest at this
+            shape. All give the same result.
+
+    Returns:
+        The output, with the shape and dtype of `query` (under autocast, its dtype).
+    """
+    if isinstance(query, Tensor) and _autocasting(device := query.device.type):
+        tensors = [_autocast(x, device) for x in (query, key, value, key_table, value_table)]
+        with torch.autocast(device, enabled=False):
+            return shaw_attention(*tensors, k=k, causal=causal, key_mask=key_mask, method=method)
+
+    one_of("method", method, METHODS)
+    left, right = clip_sides(k)
+    check_inputs(query, key, value)
+    check_table("key_table", key_table, query, left, right)
+    check_table("value_table", value_table, query, left, right)
+    check_key_mask(key_mask, key.shape[0], key.shape[2])
+    if query.numel() == 0:
+        return query @ key.mT @ value  # empty too, and still attached for a backward pass
+
+    # Drop the rows that no offset reaches, so that a large k costs nothing on a short input.
+    reach = min(left, key.shape[2] - 1), 0 if causal else min(right, query.shape[2] - 1)
+    rows = slice(left - reach[0], left + reach[1] + 1)
+    # Half precision is too coarse for sums over many keys.
+    dtype = torch.promote_types(query.dtype, torch.float32)
+    key_table = None if key_table is None else key_table[..., rows, :].to(dtype)
+    value_table = None if value_table is None else value_table[..., rows, :].to(dtype)
+
+    if method == "auto":
+        method = "gather"
+    check_size(method, query, key, key_table, value_table)
+    inputs = query.to(dtype), key.to(dtype), value.to(dtype), key_table, value_table
+    return FORMS[method](*inputs, reach, causal, key_mask).to(query.dtype)
+
+
+def _autocasting(device: str) -> bool:
+    return torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
+
+
+def _autocast(x: Any, device: str) -> Any:
+    """Cast as autocast does for torch's own attention. Anything else is left for the checks."""
+    eligible = isinstance(x, Tensor) and x.is_floating_point() and x.dtype != torch.float64
+    return x.to(torch.get_autocast_dtype(device)) if eligible else x
