@@ -1,6 +1,44 @@
 """Relative position encoding in transformers: the library behind the course."""
 
+from relpos_lib.attention.shaw import shaw_attention
 from relpos_lib.counting import row_usage, unseen_offsets, unseen_pairs
+from relpos_lib.learning.run import Run, train
+from relpos_lib.learning.text_task import TextTask
 from relpos_lib.offsets import offset_matrix, relative_index
+from relpos_lib.schemes.absolute import Learned, Sinusoidal, sinusoids
+from relpos_lib.schemes.alibi import ALiBi, alibi_slopes
+from relpos_lib.schemes.base import Scheme
+from relpos_lib.schemes.layer import KeyValueCache, MultiHeadAttention
+from relpos_lib.schemes.rope import RoPE, convert_rope_layout, rope
+from relpos_lib.schemes.shaw import Shaw
+from relpos_lib.schemes.t5 import T5, t5_bucket
+from relpos_lib.schemes.xl import TransformerXL
+from relpos_lib.sources.text import load_text
 
-__all__ = ["offset_matrix", "relative_index", "row_usage", "unseen_offsets", "unseen_pairs"]
+__all__ = [
+    "T5",
+    "ALiBi",
+    "KeyValueCache",
+    "Learned",
+    "MultiHeadAttention",
+    "RoPE",
+    "Run",
+    "Scheme",
+    "Shaw",
+    "Sinusoidal",
+    "TextTask",
+    "TransformerXL",
+    "alibi_slopes",
+    "convert_rope_layout",
+    "load_text",
+    "offset_matrix",
+    "relative_index",
+    "rope",
+    "row_usage",
+    "shaw_attention",
+    "sinusoids",
+    "t5_bucket",
+    "train",
+    "unseen_offsets",
+    "unseen_pairs",
+]

@@ -1,0 +1,1 @@
+"""Tasks, a tiny transformer, and training that can be watched and stopped."""

@@ -1,0 +1,66 @@
+"""Next-character prediction on a text."""
+
+from collections import Counter
+
+import torch
+from torch import Generator, Tensor
+
+from relpos_lib.learning.tasks import Budget, Task
+from relpos_lib.sources.text import default_text
+
+MIN_CHARACTERS = 10_000
+MAX_CHARACTERS = 10_000_000
+MAX_ALPHABET = 1000
+OTHER = "\N{REPLACEMENT CHARACTER}"
+
+
+class TextTask(Task):
+    """Predict the next character of `text`; by default, of Python's own help topics.
+
+    The last tenth of the text is held out for testing. The alphabet is the 1,000 commonest
+    characters of the rest, and one more symbol stands for all others.
+    """
+
+    budget = Budget(layers=2, width=64, heads=4, steps=400, batch=16)
+
+    def __init__(self, text: str | None = None) -> None:
+        text = default_text() if text is None else text
+        if not isinstance(text, str):
+            raise TypeError(f"text must be a str, such as load_text gives, got {type(text).__name__}")
+        if not MIN_CHARACTERS <= len(text) <= MAX_CHARACTERS:
+            raise ValueError(
+                f"the text is too {'short' if len(text) < MIN_CHARACTERS else 'long'}: it has "
+                f"{len(text):,} characters, and training takes {MIN_CHARACTERS:,} "
+                f"to {MAX_CHARACTERS:,}"
+            )
+        cut = len(text) * 9 // 10
+        common = Counter(text[:cut].replace(OTHER, "")).most_common(MAX_ALPHABET)
+        self.alphabet = OTHER + "".join(sorted(character for character, _ in common))
+        self.symbols = len(self.alphabet)
+        self.training, self.held_out = self.encode(text[:cut]), self.encode(text[cut:])
+
+    def encode(self, text: str) -> Tensor:
+        numbers = {character: number for number, character in enumerate(self.alphabet)}
+        return torch.tensor([numbers.get(character, 0) for character in text], dtype=torch.long)
+
+    def decode(self, tokens: Tensor) -> str:
+        return "".join(self.alphabet[token] for token in tokens.tolist())
+
+    def draw(self, batch: int, length: int, generator: Generator) -> tuple[Tensor, Tensor]:
+        starts = torch.randint(len(self.training) - length, (batch,), generator=generator)
+        return _windows(self.training, starts, length)
+
+    def draw_test(self, batch: int, length: int, generator: Generator) -> tuple[Tensor, Tensor]:
+        if length >= len(self.held_out):
+            raise ValueError(
+                f"the text is too short to test at length {length:,}: "
+                f"its held-out tenth has {len(self.held_out):,} characters"
+            )
+        # Consecutive windows, so that every length is tested on the same stretch of text.
+        starts = torch.arange(0, len(self.held_out) - length, length)[:batch]
+        return _windows(self.held_out, starts, length)
+
+
+def _windows(tokens: Tensor, starts: Tensor, length: int) -> tuple[Tensor, Tensor]:
+    windows = tokens[starts[:, None] + torch.arange(length + 1)]
+    return windows[:, :-1], windows[:, 1:]

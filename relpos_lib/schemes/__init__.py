@@ -1,0 +1,1 @@
+"""Position schemes: one small class each, behind the interface in `base`."""
