@@ -1,0 +1,1 @@
+"""Material from outside the course: text files and pretrained position tables."""

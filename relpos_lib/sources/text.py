@@ -1,0 +1,82 @@
+"""Text to train on: a reader's own file, or English that comes with Python."""
+
+import os
+import re
+import unicodedata
+from pathlib import Path
+from pydoc_data.topics import topics
+
+from relpos_lib.sources.charsets import decode
+
+MAX_BYTES = 10_000_000
+
+_SIGNATURES = {
+    b"%PDF-": "a PDF document",
+    b"PK\x03\x04": "a zip archive or a document stored as one (docx, odt, xlsx, epub)",
+    b"\xd0\xcf\x11\xe0\xa1\xb1": "a Microsoft Office document (doc, xls, ppt)",
+    b"{\\rtf": "an RTF document",
+    b"\x1f\x8b": "a gzip archive",
+    b"\xfd7zXZ\x00": "an xz archive",
+    b"7z\xbc\xaf\x27\x1c": "a 7z archive",
+    b"\x89PNG": "a PNG image",
+    b"\xff\xd8\xff": "a JPEG image",
+    (b"GIF87a", b"GIF89a"): "a GIF image",
+}
+_LINE_END = re.compile("\r\r?\n|[\r\x85\u2028\u2029]")
+
+
+def load_text(path: str | os.PathLike[str]) -> str:
+    """Read a text file of up to 10 MB, and return it in NFC with "\\n" line ends.
+
+    UTF-8, UTF-16, UTF-32 and Windows-1252 are recognized. A folder, or a file that is empty,
+    binary, too large or in another encoding, raises a ValueError that names the cause.
+    """
+    file = Path(path).expanduser()
+    size = file.stat().st_size
+    if not file.is_file():
+        kind = "a folder" if file.is_dir() else "a device or a pipe"
+        raise ValueError(f"{file} is {kind}; give the path of one text file")
+    _check_size(size, file.name)
+    return decode_text(file.read_bytes(), file.name)
+
+
+def decode_text(data: bytes, name: str) -> str:
+    """`load_text` for the bytes of an upload; `name` is what error messages call it."""
+    _check_size(len(data), name)
+    data = bytes(data)  # The upload widget hands over a memoryview.
+    for signature, kind in _SIGNATURES.items():
+        if data.startswith(signature):
+            raise ValueError(f"{name} is {kind}, a binary or formatted file; give plain text")
+    # Joined files have byte-order marks in the middle, and DOS programs end files with Ctrl-Z.
+    text = decode(data, name).replace("\ufeff", "").removesuffix("\x1a")
+    if not text.strip():
+        raise ValueError(f"{name} is empty" + (" apart from white space" if text else ""))
+    return unicodedata.normalize("NFC", _LINE_END.sub("\n", text))
+
+
+def default_text() -> str:
+    """The prose of Python's built-in help, one paragraph a line. It varies with Python's version.
+
+    The help topics contain one another. Each paragraph is kept once, so that the held-out part
+    of the text does not repeat the part that is trained on.
+    """
+    paragraphs = (
+        " ".join(paragraph.split())
+        for topic in topics.values()
+        for paragraph in re.split(r"\n\s*\n", topic)
+    )
+    return "".join(f"{paragraph}\n" for paragraph in dict.fromkeys(filter(_is_prose, paragraphs)))
+
+
+def _is_prose(paragraph: str) -> bool:
+    """Tell sentences from the headings, tables, grammar rules and code between them."""
+    markup = re.search(r">>>|::=|[-=*~]{4}", paragraph)
+    return not markup and len(re.findall(r" [a-z]+\b", paragraph)) >= max(5, len(paragraph) / 12)
+
+
+def _check_size(size: int, name: str) -> None:
+    if size > MAX_BYTES:
+        raise ValueError(
+            f"{name} is too large: it has {size:,} bytes, and the limit is {MAX_BYTES:,} "
+            f"({MAX_BYTES // 10**6} MB); give a part of it"
+        )

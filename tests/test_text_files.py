@@ -1,0 +1,200 @@
+"""Every way of saving a text gives the same string, or an error that names the cause."""
+
+import gzip
+import io
+import random
+import unicodedata
+import zipfile
+from pydoc_data.topics import topics
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from relpos_lib.sources.text import MAX_BYTES, decode_text, default_text, load_text
+
+TEXTS = {
+    "english": "The cat sat on the mat.\nThe dog did not.\n",
+    "typeset": "“It’s £5 ± ½ a m³,” she said — naïve, in a Zürich café… Señor!\n",
+    "prices": "Tea costs £3 and cake £4.\n",
+    "french": "Où est l’élève ? «\xa0Il a été là, à côté\xa0», dit sa sœur.\n",
+    "german": "„Der Weg ist weiß“, hörte er. Größere Bäume, äöüß, für alle.\n",
+    "spanish": "¿Qué pasó mañana? ¡El pingüino comió aquí!\n",
+    "portuguese": "A informação não está à mão, você vê?\n",
+    "icelandic": "Það er góður dagur, því að sólin skín á nýja bæinn.\n",
+    "czech": "Děti večer čtou příběhy o řece a můžou spát.\n",
+    "polish": "Mały chłopiec często chodzi nad rzekę, żeby łowić ryby jesienią.\n",
+    "hungarian": "Az erdő szélén egy gyönyörű öreg tölgy áll.\n",
+    "turkish": "Çocuklar sabah ışığında dağa doğru yürüyüşe çıktı.\n",
+    "russian": "Кошка сидит на ковре.\nСобака спит у двери.\n",
+    "greek": "Η γάτα κάθεται στο χαλί.\nΟ σκύλος κοιμάται.\n",
+    "hebrew": "החתול יושב על השטיח.\nהכלב ישן.\n",
+    "arabic": "القطة تجلس على السجادة.\nالكلب نائم.\n",
+    "hindi": "बिल्ली चटाई पर बैठी है।\nकुत्ता सो रहा है।\n",
+    "chinese": "一只猫坐在垫子上。\n狗在门口睡觉。\n",
+    "japanese": "猫がマットの上に座っている。\n犬は寝ている。\n",
+    "korean": "고양이가 매트 위에 앉아 있다.\n개는 잔다.\n",
+    "emoji": "A cat 🐈 and <b>$x^$</b>\n\tindented\n",
+}
+WESTERN = list(TEXTS)[:8]
+
+
+@pytest.mark.parametrize("language", TEXTS)
+def test_every_unicode_form_gives_the_clean_text(language):
+    text = TEXTS[language]
+    forms = [("", name) for name in ("utf-8", "utf-16-le", "utf-16-be")]
+    forms += [("\ufeff", name) for _, name in forms]
+    forms += [("\ufeff", "utf-32-le"), ("\ufeff", "utf-32-be")]
+    for mark, encoding in forms:
+        for line_end in ("\n", "\r\n", "\r", "\r\r\n"):
+            for normal_form in ("NFC", "NFD"):
+                saved = mark + unicodedata.normalize(normal_form, text).replace("\n", line_end)
+                assert decode_text(saved.encode(encoding), "a.txt") == text, (mark, encoding)
+
+
+@pytest.mark.parametrize("language", WESTERN)
+def test_windows_1252(language):
+    assert decode_text(TEXTS[language].encode("cp1252"), "a.txt") == TEXTS[language]
+
+
+def test_a_last_accented_letter_is_not_taken_for_cut_off_utf8():
+    assert decode_text(b"at the caf\xe9", "a.txt") == "at the café"
+
+
+@pytest.mark.parametrize(
+    ("language", "encoding"),
+    [
+        (language, encoding)
+        for language, encodings in {
+            "czech": "cp1250 iso8859-2",
+            "polish": "cp1250 iso8859-2",
+            "hungarian": "cp1250",
+            "turkish": "cp1254",
+            "russian": "cp1251 koi8-r cp866",
+            "greek": "cp1253",
+            "hebrew": "cp1255",
+            "arabic": "cp1256",
+            "chinese": "gbk",
+            "japanese": "shift_jis euc_jp iso2022_jp",
+            "korean": "euc_kr",
+            "french": "mac_roman",
+            "portuguese": "cp850",
+        }.items()
+        for encoding in encodings.split()
+    ],
+)
+def test_other_code_pages_are_refused_not_misread(language, encoding):
+    with pytest.raises(ValueError, match=r"a\.txt .*code page.*save it as UTF-8"):
+        decode_text(TEXTS[language].encode(encoding), "a.txt")
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (TEXTS["russian"].encode()[:-3], "UTF-8 .*cut off.* line 2"),
+        ("plain until the quote”".encode()[:-1], "UTF-8 .*cut off"),
+        ("at the café".encode()[:-1], "UTF-8 .*cut off"),
+        (TEXTS["russian"].encode()[1:], "UTF-8 .*damaged.* line 1"),
+        ("café\n".encode() + "été à côté\n".encode("cp1252"), "UTF-8 .*mixed.* line 2"),
+        (b"\xef\xbb\xbfcaf\xe9 noir", "UTF-8 .*damaged"),
+        (TEXTS["english"].encode("utf-16")[:-1], "UTF-16.*cut off"),
+    ],
+)
+def test_damage_is_named_with_its_line(data, cause):
+    with pytest.raises(ValueError, match=cause):
+        decode_text(data, "a.txt")
+
+
+def zipped():
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr("word/document.xml", "Some words.")
+    return buffer.getvalue()
+
+
+NOT_TEXT = {
+    "nothing": (b"", "empty"),
+    "only a mark": (b"\xef\xbb\xbf", "empty"),
+    "only white space": (" \r\n\t".encode("utf-16"), "empty apart from white space"),
+    "pdf": (b"%PDF-1.7\n1 0 obj", "PDF"),
+    "docx": (zipped(), "zip.*docx"),
+    "rtf": (rb"{\rtf1 Some words.}", "RTF"),
+    "gzip": (gzip.compress(b"Some words."), "gzip"),
+    "png": (b"\x89PNG\r\n\x1a\n\0\0", "PNG"),
+    "zeros": (bytes(1000), "binary"),
+    "noise": (random.Random(0).randbytes(5000), "binary"),
+    "every byte": (bytes(range(256)) * 20, "binary"),
+    "a stray zero": (b"Some words, and\n\0then some more words.", "binary"),
+}
+
+
+@pytest.mark.parametrize("kind", NOT_TEXT)
+def test_what_is_not_text_is_named(kind, tmp_path):
+    data, cause = NOT_TEXT[kind]
+    (tmp_path / "a.txt").write_bytes(data)
+    with pytest.raises(ValueError, match=rf"a\.txt is .*{cause}"):
+        load_text(tmp_path / "a.txt")
+
+
+def test_paths(tmp_path):
+    file = tmp_path / "mon récit.txt"
+    file.write_bytes(TEXTS["french"].encode("utf-16"))
+    assert load_text(file) == load_text(str(file)) == TEXTS["french"]
+    with pytest.raises(ValueError, match="is a folder"):
+        load_text(tmp_path)
+    with pytest.raises(FileNotFoundError, match=r"missing\.txt"):
+        load_text(tmp_path / "missing.txt")
+
+
+def test_an_oversized_file_is_refused_unread(tmp_path, monkeypatch):
+    file = tmp_path / "big.txt"
+    with file.open("wb") as stream:
+        stream.truncate(MAX_BYTES + 1)
+    monkeypatch.setattr(type(file), "read_bytes", lambda _: pytest.fail("the file was read"))
+    with pytest.raises(ValueError, match=r"too large.*10 MB"):
+        load_text(file)
+
+
+def test_uploads_have_the_same_limit():
+    assert len(decode_text(memoryview(b"a" * MAX_BYTES), "a.txt")) == MAX_BYTES
+    with pytest.raises(ValueError, match="too large"):
+        decode_text(b"a" * (MAX_BYTES + 1), "a.txt")
+
+
+def test_unicode_line_ends():
+    assert decode_text("a\u2028b\u2029c\x85".encode(), "a.txt") == "a\nb\nc\n"
+
+
+def test_joined_files_and_dos_endings_leave_no_marks():
+    assert decode_text("one\n".encode("utf-8-sig") * 2 + b"\x1a", "a.txt") == "one\none\n"
+
+
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(st.text(st.characters(categories=["L", "M", "N", "P", "S", "Zs"])))
+def test_any_printable_utf8_survives(text):
+    assert decode_text(f"a {text}".encode(), "a.txt") == unicodedata.normalize("NFC", f"a {text}")
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(st.binary())
+def test_any_bytes_give_clean_text_or_a_message(data):
+    try:
+        text = decode_text(data, "a.txt")
+    except ValueError as error:
+        assert str(error).startswith("a.txt is ")
+    else:
+        assert text.strip() and not set(text) & set("\0\r\ufeff")
+
+
+def share_of_the_end_seen_earlier(text, window=64):
+    cut = len(text) * 9 // 10
+    starts = range(cut, len(text) - window, window)
+    return sum(text.find(text[i : i + window], 0, cut) >= 0 for i in starts) / len(starts)
+
+
+def test_the_default_text_does_not_repeat_itself():
+    text = default_text()
+    assert len(text) > 200_000
+    assert len(set(text.splitlines())) == len(text.splitlines())
+    assert share_of_the_end_seen_earlier(text) < 0.01
+    assert share_of_the_end_seen_earlier("".join(topics.values())) > 0.03
