@@ -1,0 +1,63 @@
+"""Where the notebooks are, what their tags mean, and which of them need the network."""
+
+import os
+from functools import cache
+from http.client import HTTPException
+from pathlib import Path
+from urllib.request import Request, urlopen
+
+from nbformat import NotebookNode
+
+ROOT = Path(__file__).resolve().parents[1]
+NOTEBOOKS = ROOT / "notebooks"
+
+MAIN_EXPLORER = "main-explorer"
+"""The tag of the one cell in a chapter whose slider also works on the website."""
+VARYING = "nbval-ignore-output"
+"""The tag of a cell that shows timings or trained figures, which nbval does not compare."""
+WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+
+HUB_CHAPTER = "11-pretrained-models"
+
+
+def chapters() -> list[Path]:
+    return sorted(NOTEBOOKS.glob("*.ipynb"))
+
+
+def solutions() -> list[Path]:
+    return sorted(NOTEBOOKS.glob("solutions/*.ipynb"))
+
+
+def code_cells(notebook: NotebookNode, tag: str | None = None) -> list[NotebookNode]:
+    """Return the notebook's code cells, or only those that carry `tag`."""
+    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    return [cell for cell in cells if tag is None or tag in cell.metadata.get("tags", ())]
+
+
+def _switched_on(variable: str) -> bool:
+    return os.environ.get(variable, "").lower() in {"1", "on", "true", "yes"}
+
+
+def in_ci() -> bool:
+    return _switched_on("CI")
+
+
+def reason_to_skip(notebook: Path) -> str | None:
+    """Say why `notebook` cannot be run here. In CI there is no excuse: it runs, or it fails."""
+    if notebook.stem != HUB_CHAPTER or in_ci():
+        return None
+    problem = _hub_problem()
+    return problem and f"{notebook.name} needs the Hugging Face hub, and {problem}"
+
+
+@cache
+def _hub_problem() -> str | None:
+    if _switched_on("HF_HUB_OFFLINE"):
+        return "HF_HUB_OFFLINE is set"
+    hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
+    probe = Request(f"{hub}/openai-community/gpt2/resolve/main/config.json", method="HEAD")
+    try:
+        with urlopen(probe, timeout=10):
+            return None
+    except (OSError, HTTPException) as error:
+        return f"{hub} cannot be reached ({error})"
