@@ -1,0 +1,25 @@
+"""Set up the course in .venv, then open it, test it or build its website.
+
+    python start.py [JUPYTER OPTIONS]    open the chapters in JupyterLab
+    python start.py test                 run every check
+    python start.py site                 build the website in build/site
+
+The first call installs what is needed, and later calls start at once.
+"""
+
+# Any Python, however old, must be able to read this file. The rest is in tools/launch.py.
+import os
+import sys
+
+if sys.version_info < (3, 11):
+    sys.exit(
+        "This course needs Python 3.11 or later, and this is Python %d.%d.\n"
+        "Try `python3 start.py`, or get a newer Python from https://www.python.org/downloads/"
+        % sys.version_info[:2]
+    )
+
+if __name__ == "__main__":
+    sys.path.insert(0, os.path.join(os.path.dirname(os.path.abspath(__file__)), "tools"))
+    from launch import main
+
+    sys.exit(main(sys.argv[1:], usage=__doc__))
