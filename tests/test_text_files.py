@@ -181,9 +181,11 @@ def test_any_bytes_give_clean_text_or_a_message(data):
     try:
         text = decode_text(data, "a.txt")
     except ValueError as error:
-        assert str(error).startswith("a.txt is ")
+        if not str(error).startswith("a.txt is "):
+            raise
     else:
-        assert text.strip() and not set(text) & set("\0\r\ufeff")
+        assert text.strip()
+        assert not set(text) & set("\0\r\ufeff")
 
 
 def share_of_the_end_seen_earlier(text, window=64):

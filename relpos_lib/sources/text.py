@@ -10,7 +10,7 @@ from relpos_lib.sources.charsets import decode
 
 MAX_BYTES = 10_000_000
 
-_SIGNATURES = {
+_SIGNATURES: dict[bytes | tuple[bytes, ...], str] = {
     b"%PDF-": "a PDF document",
     b"PK\x03\x04": "a zip archive or a document stored as one (docx, odt, xlsx, epub)",
     b"\xd0\xcf\x11\xe0\xa1\xb1": "a Microsoft Office document (doc, xls, ppt)",
