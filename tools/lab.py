@@ -1,0 +1,144 @@
+"""Driving a real JupyterLab in a browser page, as a reader would."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal
+
+from playwright.sync_api import Locator, Page
+from playwright.sync_api import TimeoutError as BrowserTimeoutError
+
+STARTUP_SECONDS = 120
+RUN_ALL_SECONDS = 900
+
+NOTEBOOK = "window.jupyterapp?.shell.currentWidget"
+KERNEL_IS_IDLE = f"{NOTEBOOK}?.sessionContext?.session?.kernel?.status === 'idle'"
+PICTURE_DIFFERS = "([box, before]) => box.querySelector('img')?.src !== before"
+
+
+class Lab:
+    """One JupyterLab server, seen through one page."""
+
+    def __init__(self, page: Page, url: str, token: str) -> None:
+        self.page, self._url, self._token = page, url, token
+        self.outputs = page.locator(".jp-Notebook .jp-OutputArea-output")
+        self.errors = page.locator(
+            ".jp-Notebook [data-mime-type='application/vnd.jupyter.stderr'],"
+            ".jp-Notebook .jupyter-widgets-error-widget"
+        )
+        self.explorers = page.locator(".jp-Notebook .relpos-explorer")
+
+    def open(self, name: str) -> None:
+        """Open a notebook as it was saved, and wait for its kernel."""
+        self.page.goto(f"{self._url}lab/tree/{name}?reset&token={self._token}")
+        self.page.wait_for_function(KERNEL_IS_IDLE)
+        self.page.evaluate("jupyterapp.shell.collapseLeft()")
+
+    def run_all(self) -> None:
+        self.page.evaluate(
+            "() => { jupyterapp.commands.execute('notebook:run-all-cells')"
+            ".finally(() => { window.ranAll = true }) }"
+        )
+        self.page.wait_for_function("window.ranAll", timeout=RUN_ALL_SECONDS * 1000, polling=200)
+        self.settle()
+
+    def close(self) -> None:
+        """End the kernel and leave the page, discarding what was run."""
+        self.page.evaluate(f"{NOTEBOOK}.sessionContext.shutdown()")
+        self.page.goto("about:blank")
+
+    def settle(self) -> None:
+        """Wait until the kernel is idle and the notebook has stopped changing."""
+        notebook, deadline = self.page.locator(".jp-Notebook"), time.monotonic() + 30
+        before = None
+        while before != (now := notebook.inner_html()) and time.monotonic() < deadline:
+            before = now
+            self.page.wait_for_timeout(500)
+            self.page.wait_for_function(KERNEL_IS_IDLE)
+
+    @contextmanager
+    def changing_picture(self, explorer: Locator, seconds: float = 60) -> Iterator[None]:
+        """Wait, after the block, for the explorer's picture to change. Time out if it does not."""
+        box = explorer.element_handle()
+        before = box.evaluate("box => box.querySelector('img')?.src")
+        yield
+        self.page.wait_for_function(PICTURE_DIFFERS, arg=[box, before], timeout=seconds * 1000)
+        self.settle()
+
+    def drag(self, slider: Locator, fraction: float) -> None:
+        """Drag a slider's handle with the mouse to `fraction` of the way along its track."""
+        slider.hover()
+        track = slider.locator("xpath=ancestor::*[contains(@class, 'noUi-base')]").bounding_box()
+        assert track is not None, "the slider is not visible"
+        self.page.mouse.down()
+        x, y = track["x"] + fraction * track["width"], track["y"] + track["height"] / 2
+        self.page.mouse.move(x, y, steps=5)
+        self.page.mouse.up()
+
+    def move_all_sliders(self, explorer: Locator, key: Literal["Home", "End"]) -> None:
+        """Send each of the explorer's sliders to one end by keyboard."""
+        # The picture rightly stays as it is if they were all at that end already.
+        with suppress(BrowserTimeoutError), self.changing_picture(explorer, seconds=10):
+            for slider in explorer.get_by_role("slider").all():
+                slider.press(key)
+
+
+@contextmanager
+def running_lab(page: Page, folder: Path, *, dark: bool = False) -> Iterator[Lab]:
+    """Serve `folder` with this environment's JupyterLab, apart from the user's own settings."""
+    with TemporaryDirectory() as temporary:
+        home = Path(temporary)
+        _write_settings(home, dark)
+        places = ["JUPYTER_CONFIG", "JUPYTER_DATA", "JUPYTER_RUNTIME", "JUPYTERLAB_SETTINGS"]
+        variables = {f"{place}_DIR": temporary for place in [*places, "JUPYTERLAB_WORKSPACES"]}
+        command = [
+            *(sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root"),
+            f"--ServerApp.root_dir={folder}",
+            "--ServerApp.ip=127.0.0.1",
+            "--ServerApp.port=0",
+            "--LabApp.expose_app_in_browser=True",
+            "--LabApp.extension_manager=readonly",
+        ]
+        with (home / "server.log").open("w") as log:
+            server = subprocess.Popen(
+                command,
+                env=os.environ | variables | {"OMP_NUM_THREADS": "1"},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+        try:
+            yield Lab(page, *_address_and_token(server, home))
+        finally:
+            server.terminate()
+            server.wait(timeout=60)
+
+
+def _write_settings(home: Path, dark: bool) -> None:
+    settings = {
+        "apputils-extension/themes": {"theme": f"JupyterLab {'Dark' if dark else 'Light'}"},
+        "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+        "docmanager-extension/plugin": {"autosave": False},
+        "notebook-extension/tracker": {"windowingMode": "none"},  # draw cells off the screen too
+    }
+    for plugin, values in settings.items():
+        path = home / "@jupyterlab" / f"{plugin}.jupyterlab-settings"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(values))
+
+
+def _address_and_token(server: subprocess.Popen[bytes], home: Path) -> tuple[str, str]:
+    deadline = time.monotonic() + STARTUP_SECONDS
+    while server.poll() is None and time.monotonic() < deadline:
+        log = (home / "server.log").read_text(errors="replace")
+        if "is running at" in log:
+            info = json.loads(next(home.glob("jpserver-*.json")).read_text())
+            return info["url"], info["token"]
+        time.sleep(0.2)
+    raise RuntimeError(f"JupyterLab did not start:\n{(home / 'server.log').read_text()}")
