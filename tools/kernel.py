@@ -1,7 +1,7 @@
 """Running a notebook's cells in a fresh kernel of this Python environment."""
 
 import os
-from ast import literal_eval
+import pickle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,25 +17,25 @@ CELL_TIMEOUT_SECONDS = 900
 def run_notebook(notebook: NotebookNode, folder: Path, then: str) -> Any:
     """Run `notebook` in `folder` on one thread, filling in its outputs, and run `then` after it.
 
-    The code in `then` prints a Python literal, whose value is returned. A failing cell raises
-    nbclient's `CellExecutionError`.
+    Return the value that `then` assigns to `result`. A failing cell raises `CellExecutionError`.
     """
-    with TemporaryDirectory() as sockets:
+    with TemporaryDirectory() as scratch:
         client = NotebookClient(
             notebook,
-            km=_kernel_manager(Path(sockets)),
+            km=_kernel_manager(Path(scratch)),
             timeout=CELL_TIMEOUT_SECONDS,
             coalesce_streams=True,
             record_timing=False,
             store_widget_state=False,
         )
-        notebook.cells.append(v4.new_code_cell(then))
+        result = Path(scratch, "result")
+        save = f"pathlib.Path({str(result)!r}).write_bytes(pickle.dumps(result))"
+        notebook.cells.append(v4.new_code_cell(f"{then}\nimport pathlib, pickle\n{save}"))
         try:
             client.execute(cwd=folder, env=os.environ | {"OMP_NUM_THREADS": "1"}, cleanup_kc=True)
         finally:
-            last = notebook.cells.pop()
-    printed = "".join(output.text for output in last.outputs if output.get("name") == "stdout")
-    return literal_eval(printed)
+            notebook.cells.pop()
+        return pickle.loads(result.read_bytes())
 
 
 def _kernel_manager(sockets: Path) -> AsyncKernelManager:

@@ -37,15 +37,15 @@ METADATA = {
 }
 KEPT_CELL_METADATA = {"tags", "jupyter"}
 
-PRINT_PEAK_BYTES = """
+PEAK_BYTES = """
 import sys
 if sys.platform == "win32":
     import psutil
-    print(psutil.Process().memory_info().peak_wset)
+    result = psutil.Process().memory_info().peak_wset
 else:
     import resource
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    print(peak if sys.platform == "darwin" else peak * 1024)
+    result = peak if sys.platform == "darwin" else peak * 1024
 """
 
 
@@ -55,7 +55,7 @@ def refresh(path: Path, *, force: bool = False) -> str:
     saved = nbformat.reads(before.decode(), as_version=4)
     fresh = copy.deepcopy(saved)
     start = time.perf_counter()
-    peak_bytes = run_notebook(fresh, path.parent, then=PRINT_PEAK_BYTES)
+    peak_bytes = run_notebook(fresh, path.parent, then=PEAK_BYTES)
     seconds = time.perf_counter() - start
 
     clean(fresh)
