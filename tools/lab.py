@@ -83,10 +83,11 @@ class Lab:
 
     def move_all_sliders(self, explorer: Locator, key: Literal["Home", "End"]) -> None:
         """Send each of the explorer's sliders to one end by keyboard."""
-        # The picture rightly stays as it is if they were all at that end already.
-        with suppress(BrowserTimeoutError), self.changing_picture(explorer, seconds=10):
-            for slider in explorer.get_by_role("slider").all():
+        for slider in explorer.get_by_role("slider").all():
+            # One at a time, since one may set the range of the next. Not all change the picture.
+            with suppress(BrowserTimeoutError), self.changing_picture(explorer, seconds=3):
                 slider.press(key)
+        self.settle()
 
 
 @contextmanager
