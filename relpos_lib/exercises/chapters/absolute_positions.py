@@ -1,0 +1,93 @@
+"""Chapter 01."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from relpos_lib.counting import unseen_pairs
+from relpos_lib.exercises.kinds import Implementation, Prediction
+from relpos_lib.exercises.trials import chance, numbers
+
+
+@Prediction(
+    mistakes={
+        "That is the count with no mask. A causal model has only the pairs with j <= i.": 800,
+        "That is half of the unmasked count, but the mask keeps the whole diagonal.": 400,
+        "You left out the diagonal: a query attends to its own position too.": 390,
+        "You asked for both positions to be new. One new position makes a new pair.": 210,
+        "That is the number of pairs that were seen.": 55,
+        "That is all the pairs at the test length. Some of them came up in training.": 465,
+    },
+    hints=[
+        "Count all the causal pairs at length 30, then take away those at length 10.",
+        "A causal sequence of length n has 1 + 2 + ... + n = n (n + 1) / 2 pairs.",
+    ],
+)
+def causal_unseen() -> int:
+    return unseen_pairs(10, 30, causal=True).unseen
+
+
+@Implementation(
+    sizes={"n": 2, "attempt": range(4)},
+    inputs=lambda n, attempt: (
+        numbers(n, n).softmax(-1),
+        torch.tensor(chance.sample(range(n), n)),
+    ),
+    mistakes={
+        "Only the rows move. The keys are shuffled too, and they are columns.": {"moved": [0]},
+        "Only the columns move. The queries are shuffled too, and they are rows.": {"moved": [1]},
+        "Nothing moves. Each weight keeps its value, but it follows its two words.": {"moved": []},
+        "That is the inverse shuffle: new position i holds old word order[i].": {"inverse": True},
+        "weights[order, order] pairs the two lists up, and gives only the diagonal.": {
+            "zip_": True
+        },
+    },
+    hints=[
+        "With no positions, a weight depends on the two words and not on where they stand.",
+        "New entry [i, j] is old entry [order[i], order[j]]. Index the rows, then the columns.",
+    ],
+)
+def shuffled_weights(
+    weights: Tensor,
+    order: Tensor,
+    *,
+    moved: Sequence[int] = (0, 1),
+    inverse: bool = False,
+    zip_: bool = False,
+) -> Tensor:
+    for axis in moved:
+        weights = weights.index_select(axis, order.argsort() if inverse else order)
+    return weights.diagonal() if zip_ else weights
+
+
+@Implementation(
+    sizes={"n": 1, "pairs": 1},
+    inputs=lambda n, pairs: (n, 2 * pairs, chance.choice([10.0, 30.0, 100.0])),
+    axes=("position", "coordinate"),
+    mistakes={
+        "The sines and cosines alternate. Here all the sines come first.": {"stack": -1},
+        "The cosines come first. The sines should.": {"waves": (torch.cos, torch.sin)},
+        "The exponent lacks its factor 2: it is -2p / width.": {"step": -1},
+        "The frequencies rise with p. They should fall: the exponent is negative.": {"step": 2},
+        "The positions start at 1. They should start at 0.": {"start": 1},
+    },
+    hints=[
+        "Build one matrix of angles, [n, width / 2]: position times frequency.",
+        "angle = torch.arange(n)[:, None] * base ** (-torch.arange(0, width, 2) / width); "
+        "then torch.cat its sine and its cosine.",
+    ],
+)
+def sinusoid_halves(
+    n: int,
+    width: int,
+    base: float,
+    *,
+    stack: int = -2,
+    waves: Sequence[Callable[[Tensor], Tensor]] = (torch.sin, torch.cos),
+    step: int = -2,
+    start: int = 0,
+) -> Tensor:
+    frequency = base ** (step * torch.arange(width // 2) / width)
+    angle = torch.arange(start, start + n)[:, None] * frequency
+    return torch.stack([wave(angle) for wave in waves], stack).flatten(1)

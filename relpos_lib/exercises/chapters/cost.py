@@ -1,0 +1,80 @@
+"""Chapter 07."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from relpos_lib.exercises.kinds import Implementation, Prediction
+from relpos_lib.exercises.trials import numbers
+
+
+@Prediction(
+    mistakes={
+        "That counts numbers. Each takes 4 bytes.": 288,
+        "That is one number for each pair. The lookup gives each pair d numbers.": 36,
+        "That is 2k + 1 vectors a query. Clipping bounds the table, not the lookup.": 12.375,
+        "That is one copy for each head, but the heads share the table and so the lookup.": 9216,
+    },
+    hints=[
+        "Write down the shape of key_table[index]. Does k appear in it? Do the heads?",
+        "The shape is [3072, 3072, 32], at 4 bytes a number, and 3072 * 3072 is 9 * 2**20.",
+    ],
+)
+def lookup_mebibytes() -> float:
+    return 3072 * 3072 * 32 * torch.float32.itemsize / 2**20
+
+
+@Implementation(
+    sizes={"n": 1, "k": 1},
+    inputs=lambda n, k: (n, k),
+    mistakes={
+        "The band is one too wide: offsets -k and k read the edge rows, and are far.": {"wider": 1},
+        "Every query gets 2k - 1 keys in the band. Near the ends it has fewer.": {"full": True},
+        "The far parts grow again once k is past n. They are then empty.": {"floor": False},
+    },
+    hints=[
+        "Each far part is a triangle in a corner of the matrix. How long is its side?",
+        "With m = max(n - k, 0), each triangle has m (m + 1) / 2 pairs. The band is the rest.",
+    ],
+)
+def split_sizes(
+    n: int, k: int, *, wider: int = 0, full: bool = False, floor: bool = True
+) -> tuple[int, int, int]:
+    side = max(n - k - wider, 0) if floor else n - k - wider
+    far = side * (side + 1) // 2
+    return far, n * (2 * k - 1) if full else n * n - 2 * far, far
+
+
+@Implementation(
+    sizes={"parts": 2, "n": 1, "level": (3, 1000)},
+    inputs=lambda parts, n, level: (numbers(parts, n, 2), numbers(parts, n) + level),
+    axes=("query", "coordinate"),
+    mistakes={
+        "The parts are just added. Each was normalized alone, so they need weights.": {
+            "share": torch.ones_like
+        },
+        "The parts count equally. One with higher scores must count for more.": {
+            "share": lambda x: torch.ones_like(x) / len(x)
+        },
+        "The shares are in proportion to the log-sum-exps, not to their exponentials.": {
+            "share": lambda x: x / x.sum(0)
+        },
+        "The softmax runs over the wrong axis. It should run over the parts.": {
+            "share": lambda x: x.softmax(1)
+        },
+        "This is right on small scores, but exp overflows on large ones and leaves inf / inf. "
+        "Stay in log space.": {"share": lambda x: x.exp() / x.exp().sum(0)},
+    },
+    hints=[
+        "exp(log_sums[p]) is part p's denominator. What share of the whole denominator is that?",
+        "The shares are log_sums.softmax(0). Give them a last axis, multiply, and sum.",
+    ],
+)
+def merge(
+    outputs: Tensor,
+    log_sums: Tensor,
+    *,
+    share: Callable[[Tensor], Tensor] = lambda x: x.softmax(0),
+) -> Tensor:
+    return (share(log_sums)[..., None] * outputs).sum(0)

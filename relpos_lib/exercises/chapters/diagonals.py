@@ -1,0 +1,100 @@
+"""Chapter 05."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from relpos_lib.exercises.kinds import Implementation, Prediction
+from relpos_lib.exercises.mistakes import CACHED, FLIPPED, INDEX, offsets, rows
+from relpos_lib.exercises.trials import numbers
+from relpos_lib.offsets import relative_index
+
+
+@Prediction(
+    mistakes={
+        "That would hold if all the queries were equal. Each query scores a row differently.": 5,
+        "That is one for each diagonal. The index is Toeplitz, but these scores are not.": 11,
+        "That many are computed, but a query near either end does not read every row.": 30,
+        "That is every entry, but keys that share an edge row get one score from a query.": 36,
+    },
+    hints=[
+        "Two entries are equal when they have the same query and the same table row.",
+        "Query 0 reads 3 different rows and query 1 reads 4. Go on to query 5, and add up.",
+    ],
+)
+def distinct_scores() -> int:
+    return sum(len(set(row)) for row in relative_index(6, 6, 2).tolist())
+
+
+@Implementation(
+    sizes={"n": 1},
+    inputs=lambda n: (numbers(2 * n - 1),),
+    mistakes={
+        **FLIPPED,
+        "Your matrix is constant along the anti-diagonals, where i + j is. "
+        "An offset is constant along a diagonal.": {"anti": True},
+        "The shift is missing: offset 0 is entry n - 1.": {"shifted": False},
+    },
+    hints=[
+        "Every row is a window of n neighboring entries. Where does the window of row i start?",
+        "Entry [i, j] is by_offset[j - i + n - 1], with n = (len(by_offset) + 1) // 2.",
+    ],
+)
+def toeplitz(
+    by_offset: Tensor, *, sign: int = 1, anti: bool = False, shifted: bool = True
+) -> Tensor:
+    n = (len(by_offset) + 1) // 2
+    matrix = by_offset[offsets(n, n, sign=sign) + shifted * (n - 1)]
+    return matrix.flip(0) if anti else matrix
+
+
+@Implementation(
+    sizes={"n": 1, "cached": 0, "k": 0},
+    inputs=lambda n, cached, k: (numbers(n, 2), numbers(2 * k + 1, 2), n + cached, k),
+    mistakes={
+        **INDEX,
+        **CACHED,
+        "The shift by k is missing, and gather refuses a negative row.": {
+            "shift": 0,
+            "wrap": False,
+        },
+        "Far offsets are not clipped, and gather refuses their rows.": {
+            "slack": (999, 999),
+            "wrap": False,
+        },
+    },
+    hints=[
+        "query @ key_table.T, [n_query, 2k + 1], already holds every number that you need.",
+        "by_row.gather(1, index) gives entry [i, j] the number by_row[i, index[i, j]].",
+    ],
+)
+def gathered_scores(
+    query: Tensor, key_table: Tensor, n_key: int, k: int, *, wrap: bool = True, **slips: Any
+) -> Tensor:
+    by_row, index = query @ key_table.T, rows(len(query), n_key, k, **slips)
+    return by_row[torch.arange(len(query))[:, None], index] if wrap else by_row.gather(1, index)
+
+
+@Implementation(
+    sizes={"n": 1, "cached": 0},
+    inputs=lambda n, cached: (numbers(n, n + cached),),
+    mistakes={
+        "The future holds zeros. A score of 0 still gets weight; use -inf.": {"future": 0.0},
+        "The future is not set to -inf. With no mask, the causal skew leaves padding "
+        "and the next query's scores there.": {"future": math.nan},
+        "The mask puts the queries at position 0. They are the last ones.": {"queries_last": False},
+        "The rows are not moved. Each must slide left by its own amount.": {"slide": 0},
+    },
+    hints=[
+        "The last row is in place already. The one above must slide left by 1, the next by 2.",
+        "Pad one column on the left, flatten, drop the first n_query entries and reshape to "
+        "[n_query, n_key]. Then use masked_fill where rp.offset_matrix(n_query, n_key) > 0.",
+    ],
+)
+def masked_skew(
+    by_offset: Tensor, *, future: float = -math.inf, queries_last: bool = True, slide: int = 1
+) -> Tensor:
+    slid = torch.stack([row.roll(slide * i) for i, row in enumerate(by_offset, 1 - len(by_offset))])
+    return slid.masked_fill(offsets(*by_offset.shape, queries_last=queries_last) > 0, future)

@@ -1,0 +1,93 @@
+"""Chapter 06."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from relpos_lib.exercises.kinds import Implementation, Prediction
+from relpos_lib.exercises.trials import chance, integers
+from relpos_lib.learning.tasks import NO_TARGET
+from relpos_lib.offsets import relative_index
+
+
+@Prediction(
+    mistakes={
+        "That needs k = 4. At k = 3 the wanted key shares its row with all before it.": 0.925,
+        "That is the weight of all the keys in the edge row together.": 0.998,
+        "That is equal weight on 13 keys, but the three nearest get almost none.": 1 / 13,
+        "You counted 9 keys in the edge row. Position 0 counts too.": 1 / 9,
+    },
+    hints=[
+        "Which keys get the score 5? List their positions.",
+        "Positions 0 to 9 all read the edge row, so the weight is e^5 / (10 e^5 + 3).",
+    ],
+)
+def diluted_weight() -> Tensor:
+    return (5.0 * (relative_index(1, 13, 3)[0] == 0)).softmax(0)[9]
+
+
+@Implementation(
+    sizes={"reach": 1, "spare": 1},
+    inputs=lambda reach, spare: (integers(0, 15, 2, reach + spare), reach),
+    axes=("sequence", "position"),
+    mistakes={
+        "A source before position 0 wraps around to the end. It has no target.": {"mask": False},
+        "A source before position 0 is moved to 0. It has no target.": {"mask": False, "low": 0},
+        "Position 0 is refused as a source, but it is a token like any other.": {"first": 1},
+        "The pointer is one short: it goes 1 + t % reach places back.": {"least": 0},
+        "Those are the sources' positions. A target is the token there.": {"look_up": False},
+    },
+    hints=[
+        "Compute each source position first, then fetch the tokens, then mark the missing ones.",
+        "source = torch.arange(n) - 1 - tokens % reach. Gather at source.clamp(min=0), "
+        "and use masked_fill where source < 0.",
+    ],
+)
+def pointer_targets(
+    tokens: Tensor,
+    reach: int,
+    *,
+    mask: bool = True,
+    low: int = -999,
+    first: int = 0,
+    least: int = 1,
+    look_up: bool = True,
+) -> Tensor:
+    source = (torch.arange(tokens.shape[1]) - least - tokens % reach).clamp(min=low)
+    targets = tokens.gather(1, source % tokens.shape[1]) if look_up else source
+    return targets.masked_fill(source < first, NO_TARGET) if mask else targets
+
+
+def _logits_and_targets(n: int, batch: int) -> tuple[Tensor, Tensor]:
+    targets = integers(0, 2, batch, n)
+    blank = torch.arange(n) < integers(1, n - 1, batch, 1)
+    # Distinct logits, so that no answer depends on how ties are broken.
+    logits = [chance.sample(range(-9, 10), 3) for _ in range(batch * n)]
+    return torch.tensor(logits).reshape(batch, n, 3) / 2, targets.masked_fill(blank, NO_TARGET)
+
+
+@Implementation(
+    sizes={"n": range(2, 12), "batch": 1},
+    inputs=_logits_and_targets,
+    mistakes={
+        "Positions with no target are counted as misses. Leave them out.": {"blank": 0.0},
+        "Positions with no target are counted as hits. Leave them out.": {"blank": 1.0},
+        "You averaged the sequences' accuracies. Every target should count equally.": {"axis": 1},
+        "That is a percentage. Return a fraction from 0 to 1.": {"scale": 100},
+    },
+    hints=[
+        "The model's guess is logits.argmax(-1). What belongs in the denominator?",
+        "Index the comparison with the mask targets != -100, and take the mean of what is left.",
+    ],
+)
+def accuracy(
+    logits: Tensor,
+    targets: Tensor,
+    *,
+    blank: float = math.nan,
+    axis: int | None = None,
+    scale: int = 1,
+) -> Tensor:
+    hits = (logits.argmax(-1) == targets).float().masked_fill(targets == NO_TARGET, blank)
+    return scale * hits.nanmean(axis).mean()

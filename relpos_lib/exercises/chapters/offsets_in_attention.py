@@ -1,0 +1,74 @@
+"""Chapter 02."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from relpos_lib.exercises.kinds import Implementation, Prediction
+from relpos_lib.exercises.mistakes import FLIPPED, SOFTMAX, offsets, weights
+from relpos_lib.exercises.trials import numbers
+from relpos_lib.offsets import offset_matrix
+
+
+@Prediction(
+    mistakes={
+        "The sign is flipped: keys before the query have negative offsets.": range(5, -2, -1),
+        "The query is placed at position 0, but five tokens came before it.": range(7),
+        "That is the row of the second new query, at position 6.": range(-6, 1),
+        "Those are distances. An offset has a sign.": [5, 4, 3, 2, 1, 0, 1],
+    },
+    hints=[
+        "Number all seven tokens from 0. Which number does the first new one get?",
+        "The query is at i = 5. Write out j - 5 for j from 0 to 6.",
+    ],
+)
+def cached_offsets() -> Tensor:
+    return offset_matrix(2, 7)[0]
+
+
+@Implementation(
+    sizes={"n": 1, "d": 2},
+    inputs=lambda n, d: (numbers(n, d), numbers(2 * n - 1, d)),
+    mistakes={
+        **FLIPPED,
+        "The shift is missing: offset 0 is row n - 1. A negative index raises no error, "
+        "but counts from the end of the table.": {"shifted": False},
+        "The term is divided by √d. That comes later, for both terms at once.": {"power": 0.5},
+        "Entry [i, j] uses query j. It should use query i.": {"subscripts": "jd,ijd->ij"},
+    },
+    hints=[
+        "Turn the offset matrix into row numbers. The lowest offset, 1 - n, must become row 0.",
+        "key_table[rp.offset_matrix(n, n) + n - 1] is [n, n, d]. Multiply it by query[:, None] "
+        "and sum over the last axis.",
+    ],
+)
+def position_term(
+    query: Tensor,
+    key_table: Tensor,
+    *,
+    sign: int = 1,
+    shifted: bool = True,
+    power: float = 0,
+    subscripts: str = "id,ijd->ij",
+) -> Tensor:
+    n, d = query.shape
+    vectors = key_table[offsets(n, n, sign=sign) + shifted * (n - 1)]
+    return torch.einsum(subscripts, query, vectors) / math.pow(d, power)
+
+
+@Implementation(
+    sizes={"n": 1, "cached": 0, "d": 2},
+    inputs=lambda n, cached, d: (numbers(n, d), numbers(n + cached, d), numbers(n, n + cached, d)),
+    mistakes={**SOFTMAX, "The position term is missing from the scores.": {"position": 0}},
+    hints=[
+        "The content term is query @ key.T. The position term has the same shape.",
+        "The position term is (query[:, None] * vectors).sum(-1). Add the two, divide the sum "
+        "by d ** 0.5, and take the softmax over the last axis.",
+    ],
+)
+def attention_weights(
+    query: Tensor, key: Tensor, vectors: Tensor, *, position: int = 1, **slips: Any
+) -> Tensor:
+    return weights(query, key, position * vectors, **slips)

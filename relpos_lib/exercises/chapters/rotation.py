@@ -1,0 +1,117 @@
+"""Chapter 09."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from relpos_lib.exercises.kinds import Implementation, Prediction
+from relpos_lib.exercises.trials import integers, numbers
+from relpos_lib.schemes.rope import convert_rope_layout, rope
+
+
+@Prediction(
+    mistakes={
+        "The sign is flipped: the key turns further than the query, away from it.": 0.5,
+        "That is the score with no rotation. Only a common turn leaves it unchanged.": 0,
+        "That is the score of two equal vectors. These start 90 degrees apart.": 0.866,
+        "You turned only the query. The key turns too, by its own position.": 1,
+        "You turned only the key. The query turns too, by its own position.": -0.866,
+    },
+    hints=[
+        "The dot product of two unit vectors is the cosine of the angle between them.",
+        "The query ends at 0 + 3 * 30 degrees, and the key at 90 + 4 * 30.",
+    ],
+)
+def rotated_score() -> Tensor:
+    turned = rope(torch.eye(2), torch.tensor([3, 4]) * math.pi / 6, layout="half")
+    return turned[0] @ turned[1]
+
+
+@Implementation(
+    sizes={"n": 1, "pairs": 1, "stretch": (1, 2, 4)},
+    inputs=lambda n, pairs, stretch: (numbers(n, 2 * pairs), integers(1, 30, n), stretch),
+    axes=("vector", "coordinate"),
+    mistakes={
+        'That is the other layout, "half". Here 2p is paired with 2p + 1.': {"layout": "half"},
+        "The pairs turn clockwise. The minus sign belongs in the first coordinate.": {"sign": -1},
+        "The exponent lacks its factor 2: it is -2p / d.": {"base": 10.0},
+        "The base is 10,000. This exercise uses 100.": {"base": 10000.0},
+        "The stretch is ignored.": {"power": 0},
+        "The positions are multiplied by the stretch. Interpolation divides.": {"power": -1},
+        "The vectors are placed at 0, 1, 2, ... and not at the given positions.": {"given": False},
+    },
+    hints=[
+        "x[:, 0::2] and x[:, 1::2] are the pairs' first and second coordinates, a and b.",
+        "They become a cos - b sin and a sin + b cos. Stack those on a new last axis; flatten.",
+    ],
+)
+def rotate_neighbors(
+    x: Tensor,
+    positions: Tensor,
+    stretch: float,
+    *,
+    layout: str = "interleaved",
+    sign: int = 1,
+    base: float = 100.0,
+    power: int = 1,
+    given: bool = True,
+) -> Tensor:
+    positions = positions if given else torch.arange(len(x))
+    return rope(x, sign * positions / stretch**power, layout=layout, base=base)
+
+
+@Implementation(
+    sizes={"i": 0, "j": 0, "shift": 1},
+    inputs=lambda i, j, shift: (*numbers(2, max(i, j) + shift + 1, 4), i, j, shift),
+    mistakes={
+        "The second score uses different vectors, rows i + shift and j + shift. "
+        "Invariance is about the same two vectors at new positions.": {"same_vectors": False},
+        "Only the query moves. Shift both, so that the offset stays.": {"moves": (1, 0)},
+        "Only the key moves. Shift both, so that the offset stays.": {"moves": (0, 1)},
+        'That is the other layout, "interleaved".': {"layout": "interleaved"},
+    },
+    hints=[
+        "Take query[i] and key[j] out first. After that, only their positions change.",
+        "pair = torch.stack([query[i], key[j]]). Rotate it at torch.tensor([i, j]), and again "
+        "at those positions plus shift.",
+    ],
+)
+def shifted_scores(
+    query: Tensor,
+    key: Tensor,
+    i: int,
+    j: int,
+    shift: int,
+    *,
+    same_vectors: bool = True,
+    moves: tuple[int, int] = (1, 1),
+    layout: str = "half",
+) -> list[Tensor]:
+    scores = []
+    for step in 0, shift:
+        positions = torch.tensor([i, j]) + step * torch.tensor(moves)
+        at = (i, j) if same_vectors else positions.tolist()
+        turned = rope(torch.stack([query[at[0]], key[at[1]]]), positions, layout=layout)
+        scores.append(turned[0] @ turned[1])
+    return scores
+
+
+@Implementation(
+    sizes={"heads": 1, "pairs": 2},
+    inputs=lambda heads, pairs: (numbers(heads * 2 * pairs, 2), heads),
+    axes=("output coordinate", "input coordinate"),
+    mistakes={
+        "That converts the other way, from half to interleaved.": {"to": "interleaved"},
+        "The rows are reordered across all heads. Each head keeps its own.": {"per_head": False},
+    },
+    hints=[
+        "Row r of the weight makes coordinate r of the output. Reorder the rows of each head.",
+        "Reshape to [heads, d / 2, 2, width], exchange the two middle axes, and reshape back.",
+    ],
+)
+def convert_projection(
+    weight: Tensor, heads: int, *, to: str = "half", per_head: bool = True
+) -> Tensor:
+    by_head = weight.T.reshape(weight.shape[1], heads if per_head else 1, -1)
+    return convert_rope_layout(by_head, to=to).flatten(1).T
