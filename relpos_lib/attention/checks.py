@@ -4,6 +4,8 @@ from torch import Tensor
 
 from relpos_lib.validation import fits
 
+MAX_PAIRS = 2**36
+"""Query-key pairs over all heads and the batch. This many take several minutes on one core."""
 MAX_LOOP_PAIRS = 2**18
 """The loop spends tens of microseconds on each query-key pair, and keeps each for its gradient."""
 
@@ -45,24 +47,32 @@ def check_table(name: str, table: Tensor | None, query: Tensor, left: int, right
         )
 
 
-def check_size(method: str, query: Tensor, key: Tensor, *tables: Tensor | None) -> None:
-    """Refuse a case whose largest intermediate tensor, or whose loop, is beyond the limit."""
+def check_size(method: str, query: Tensor, key: Tensor, *tables: Tensor | None, rows: int) -> None:
+    """Refuse a case whose largest intermediate tensor, or whose work, is beyond the limit."""
     batch, heads, n_query, dim = query.shape
     n_key = key.shape[2]
+    if method == "banded":
+        _check_pairs(method, batch * heads * n_query * n_key, MAX_PAIRS, "use a shorter length")
+        fits("the scores of the table rows", batch * heads * n_query * rows, "use a smaller k")
+        return
     advice = 'use method="banded" or a shorter length'
-    if method == "loop" and n_query * n_key > MAX_LOOP_PAIRS:
-        raise ValueError(
-            f'method "loop" would visit {n_query * n_key:,} query-key pairs one by one, '
-            f"and the limit is {MAX_LOOP_PAIRS:,}; {advice}"
-        )
     per_pair = batch * heads
     if method == "loop":
+        _check_pairs(method, n_query * n_key, MAX_LOOP_PAIRS, advice)
         per_pair *= dim
     elif method == "naive":
         vectors = (table[..., 0, :].numel() for table in tables if table is not None)
         per_pair = max([per_pair, *vectors])
-    columns = n_query + n_key if method == "skew" else n_key
+    columns = n_query + n_key if method == "skew" else max(n_key, rows)
     fits(f'method "{method}"', per_pair * n_query * columns, advice)
+
+
+def _check_pairs(method: str, pairs: int, limit: int, advice: str) -> None:
+    if pairs > limit:
+        raise ValueError(
+            f'method "{method}" would score {pairs:,} query-key pairs, '
+            f"and its limit is {limit:,}; {advice}"
+        )
 
 
 def _check_like_query(name: str, tensor: Tensor, query: Tensor) -> None:

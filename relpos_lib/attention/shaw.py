@@ -1,17 +1,23 @@
 """Shaw's attention: one entry point that checks its arguments and picks a form."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
 from relpos_lib.attention import forms
+from relpos_lib.attention.autocast import autocast_input, is_autocasting, without_autocast
+from relpos_lib.attention.banded import banded
 from relpos_lib.attention.checks import check_inputs, check_size, check_table
 from relpos_lib.attention.masks import check_key_mask
 from relpos_lib.offsets import Clip, clip_sides
 from relpos_lib.validation import one_of
 
-FORMS = {"loop": forms.loop, "naive": forms.naive, "gather": forms.gather, "skew": forms.skew}
+FORMS = {
+    "loop": forms.loop,
+    "naive": forms.naive,
+    "gather": forms.gather,
+    "skew": forms.skew,
+    "banded": banded,
+}
 METHODS = (*FORMS, "auto")
 
 
@@ -49,19 +55,22 @@ def shaw_attention(
     Returns:
         The output, with the shape and dtype of `query` (under autocast, its dtype).
     """
-    if isinstance(query, Tensor) and _autocasting(device := query.device.type):
-        tensors = [_autocast(x, device) for x in (query, key, value, key_table, value_table)]
-        with torch.autocast(device, enabled=False):
+    if is_autocasting(query):
+        tensors = [autocast_input(x) for x in (query, key, value, key_table, value_table)]
+        with without_autocast(query):
             return shaw_attention(*tensors, k=k, causal=causal, key_mask=key_mask, method=method)
 
     one_of("method", method, METHODS)
     left, right = clip_sides(k)
+    if causal not in (True, False):
+        raise TypeError(f"causal must be True or False, got {causal!r}")
     check_inputs(query, key, value)
     check_table("key_table", key_table, query, left, right)
     check_table("value_table", value_table, query, left, right)
     check_key_mask(key_mask, key.shape[0], key.shape[2])
     if query.numel() == 0:
-        return query @ key.mT @ value  # empty too, and still attached for a backward pass
+        # Nothing to compute, but a backward pass must still reach every input.
+        return query + sum(x.sum() for x in (key, value, key_table, value_table) if x is not None)
 
     # Drop the rows that no offset reaches, so that a large k costs nothing on a short input.
     reach = min(left, key.shape[2] - 1), 0 if causal else min(right, query.shape[2] - 1)
@@ -72,17 +81,7 @@ def shaw_attention(
     value_table = None if value_table is None else value_table[..., rows, :].to(dtype)
 
     if method == "auto":
-        method = "gather"
-    check_size(method, query, key, key_table, value_table)
+        method = "gather" if key.shape[2] <= 64 else "banded"
+    check_size(method, query, key, key_table, value_table, rows=sum(reach) + 1)
     inputs = query.to(dtype), key.to(dtype), value.to(dtype), key_table, value_table
     return FORMS[method](*inputs, reach, causal, key_mask).to(query.dtype)
-
-
-def _autocasting(device: str) -> bool:
-    return torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
-
-
-def _autocast(x: Any, device: str) -> Any:
-    """Cast as autocast does for torch's own attention. Anything else is left for the checks."""
-    eligible = isinstance(x, Tensor) and x.is_floating_point() and x.dtype != torch.float64
-    return x.to(torch.get_autocast_dtype(device)) if eligible else x

@@ -1,0 +1,166 @@
+"""Exact Shaw attention at about the price of attention with no positions.
+
+Beyond the clipping distance, all the keys on one side of a query share one table row. That adds
+one constant to their scores, which leaves their softmax alone, and one vector to their values.
+So far keys are plain attention, which torch's fused kernel does in linear memory. A whole side
+then joins the near keys as if it were one more key: its score is the side's log-sum-exp, and its
+value is the side's output.
+"""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from relpos_lib.attention import kernel
+from relpos_lib.attention.autocast import without_autocast
+from relpos_lib.attention.blocks import Block, blocks
+
+
+def banded(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    key_table: Tensor | None,
+    value_table: Tensor | None,
+    k: tuple[int, int],
+    causal: bool,
+    key_mask: Tensor | None,
+) -> Tensor:
+    """Look up table rows only near the diagonal, a block of queries at a time."""
+    batch, heads, n_query, dim = query.shape
+    tables = [
+        (query.new_zeros(()) if table is None else table).expand(batch, heads, sum(k) + 1, dim)
+        for table in (key_table, value_table)
+    ]
+    inputs = [x.flatten(0, 1).contiguous() for x in (query / dim**0.5, key, value, *tables)]
+    padding = None
+    if key_mask is not None:
+        padding = query.new_zeros(key_mask.shape).masked_fill(~key_mask, _padded_score(query))
+        padding = padding.repeat_interleave(heads, 0)[..., None]
+    plan = list(blocks(batch * heads, n_query, key.shape[2], k, causal))
+    keep = torch.is_grad_enabled() and any(x.requires_grad for x in inputs)
+    output: Tensor = _Banded.apply(*inputs, padding, plan, keep)  # type: ignore[no-untyped-call]
+    return output.view_as(query)
+
+
+class _Banded(torch.autograd.Function):
+    """Tensors are `[batch * heads, length, dim]`. Weights are divided by their total only once."""
+
+    @staticmethod
+    def forward(
+        ctx: Any,
+        query: Tensor,
+        key: Tensor,
+        value: Tensor,
+        key_table: Tensor,
+        value_table: Tensor,
+        padding: Tensor | None,
+        plan: list[Block],
+        keep: bool,
+    ) -> Tensor:
+        row_scores = query @ key_table.mT
+        output, row_weights = torch.empty_like(query), torch.zeros_like(row_scores)
+        kept = []
+        for block in plan:
+            here, near = block.queries, block.near
+            scores = block.spread(row_scores[here])
+            block.by_key(scores).baddbmm_(query[here], key[near].mT)
+            block.hide_missing_keys(scores)
+            if padding is not None:
+                block.by_key(scores).add_(padding[near].mT)
+
+            # Measuring all three parts from their common top keeps large scores finite.
+            top = scores.amax(-1, keepdim=True).clamp_(min=_padded_score(query) / 2)
+            sides = []
+            for row, far in block.far:
+                mixed, log_sum = kernel.attend(query[here], key[far], value[far], _of(padding, far))
+                score = log_sum + row_scores[here][..., row]
+                top = top.maximum(score)
+                sides.append((row, mixed, log_sum, score))
+
+            weights = _exp_(scores.sub_(top))
+            output[here] = block.by_key(weights).bmm(value[near])
+            block.collect(weights, row_weights[here])
+            kept += [weights] if keep else []
+            for row, mixed, log_sum, score in sides:
+                weight = _exp_(score - top)
+                output[here].addcmul_(weight, mixed)
+                row_weights[here][..., row].add_(weight)
+                kept += [weight, mixed, log_sum] if keep else []
+
+        # The top score has weight 1, so only a query with no keys has a smaller total.
+        total = row_weights.sum(-1, keepdim=True).clamp_(min=1)
+        output.baddbmm_(row_weights, value_table).div_(total)
+        ctx.plan = plan
+        ctx.save_for_backward(
+            query, key, value, key_table, value_table, padding, output, row_weights, total, *kept
+        )
+        return output
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+        if torch.is_grad_enabled():
+            raise RuntimeError(
+                'method "banded", which "auto" picks for long inputs, has no second derivative; '
+                'use method="gather" with create_graph=True'
+            )
+        with without_autocast(grads[0]):
+            return *_gradients(grads[0], ctx.plan, *ctx.saved_tensors), None, None, None
+
+
+def _gradients(
+    grad: Tensor,
+    plan: list[Block],
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    key_table: Tensor,
+    value_table: Tensor,
+    padding: Tensor | None,
+    output: Tensor,
+    row_weights: Tensor,
+    total: Tensor,
+    *saved: Tensor,
+) -> tuple[Tensor, ...]:
+    """A score's gradient is its weight times `grad · (value + table row - output)`."""
+    grad = torch.div(grad, total, out=torch.empty_like(query))
+    by_row = (grad @ value_table.mT).sub_((grad * output).sum(-1, keepdim=True))
+    d_query = torch.empty_like(query)
+    d_key, d_value, d_row_scores = map(torch.zeros_like, (key, value, row_weights))
+    kept = iter(saved)
+    for block in plan:
+        here, near, weights = block.queries, block.near, next(kept)
+        d_value[near].baddbmm_(block.by_key(weights).mT, grad[here])
+        d_scores = block.spread(by_row[here])
+        by_key = block.by_key(d_scores).baddbmm_(grad[here], value[near].mT)
+        block.collect(d_scores.mul_(weights), d_row_scores[here])
+        d_query[here] = by_key.bmm(key[near])
+        d_key[near].baddbmm_(by_key.mT, query[here])
+
+        for row, far in block.far:
+            weight, mixed, log_sum = next(kept), next(kept), next(kept)
+            share, rest = grad[here] * weight, output[here] - value_table[here[0], row]
+            d_row_scores[here][..., row].add_((share * (mixed - rest)).sum(-1, keepdim=True))
+            inputs = query[here], key[far], value[far], _of(padding, far)
+            parts = kernel.gradients(share, *inputs, rest, log_sum)
+            for whole, part in zip((d_query[here], d_key[far], d_value[far]), parts, strict=True):
+                whole += part
+
+    d_query.baddbmm_(d_row_scores, key_table)
+    return d_query, d_key, d_value, d_row_scores.mT @ query, row_weights.mT @ grad
+
+
+def _padded_score(like: Tensor) -> float:
+    """Far below any real score, yet finite: a side with only padding must not give 0 / 0."""
+    return torch.finfo(like.dtype).min / 4
+
+
+def _of(padding: Tensor | None, keys: tuple[slice, slice]) -> Tensor | None:
+    return None if padding is None else padding[keys].mT
+
+
+def _exp_(x: Tensor) -> Tensor:
+    """The exponential, in place. On some processors torch's `exp` is much slower than `exp2`."""
+    return x.mul_(math.log2(math.e)).exp2_()
