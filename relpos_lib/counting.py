@@ -1,6 +1,7 @@
 """What training at one length shows a model, counted in closed form."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 from relpos_lib.offsets import Clip, clip_sides
 from relpos_lib.validation import whole_number
@@ -52,7 +53,7 @@ def row_usage(length: int, k: Clip, *, causal: bool = False) -> list[int]:
         return length**2 - _triangle(length - offset - 1)
 
     running = [0, *map(pairs_up_to, range(-left, right)), _pairs(length, causal)]
-    return [after - before for before, after in zip(running, running[1:], strict=False)]
+    return [after - before for before, after in pairwise(running)]
 
 
 def _lengths(train_length: int, test_length: int) -> tuple[int, int]:

@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from copy import deepcopy
 
 import torch
 from torch import Tensor
@@ -49,13 +49,12 @@ class Run:
         length: int = 32,
         seed: int = 0,
         steps: int | None = None,
-        heads: int | None = None,
     ) -> None:
         if not isinstance(task, Task):
             one_of("task", task, TASKS)
             task = TASKS[task]
         whole_number("k", max(clip_sides(k)), 0, MAX_TEST_LENGTH)
-        budget = task.budget if heads is None else replace(task.budget, heads=heads)
+        budget = task.budget
         self.task = task
         self.length = whole_number("length", length, task.shortest, MAX_TRAIN_LENGTH)
         self.steps = whole_number("steps", budget.steps if steps is None else steps, 1, MAX_STEPS)
@@ -88,6 +87,15 @@ class Run:
                 for _ in range(min(left, STEPS_PER_SLICE)):
                     self._step()
             yield
+
+    def continued(self, *, steps: int, length: int) -> "Run":
+        """Return a copy of this run with `steps` more to train, at a new length."""
+        twin = deepcopy(self, {id(self.task): self.task})
+        twin.length = whole_number("length", length, self.task.shortest, MAX_TRAIN_LENGTH)
+        twin.steps, twin.losses = whole_number("steps", steps, 1, MAX_STEPS), []
+        # The optimizer's running averages belong to the old length, and would overshoot.
+        twin._optimizer.state.clear()
+        return twin
 
     def accuracy(self, length: int) -> float:
         """Return the share of targets predicted right, on fresh sequences of this length."""
@@ -174,16 +182,15 @@ def train(
     length: int = 32,
     seed: int = 0,
     steps: int | None = None,
-    heads: int | None = None,
 ) -> Run:
     """Train a tiny causal transformer. An interrupt returns it partly trained, with a warning.
 
     `task` is "copy_back", "pointer", "first_token", "marker_distance" or a `TextTask`.
     `encoding` is "none", "learned", "sinusoidal", "shaw", "shaw_keys", "shaw_values", "t5",
-    "alibi", "xl", "rope", or a `Scheme` class. `steps` and `heads` default to the task's own.
+    "alibi", "xl", "rope", or a `Scheme` class. `steps` defaults to the task's own.
     Lengths go up to 512 in training and 4,096 in testing.
     """
-    run = Run(task, encoding, k=k, length=length, seed=seed, steps=steps, heads=heads)
+    run = Run(task, encoding, k=k, length=length, seed=seed, steps=steps)
     try:
         for _ in run.slices():
             pass

@@ -26,7 +26,9 @@ class TextTask(Task):
     def __init__(self, text: str | None = None) -> None:
         text = default_text() if text is None else text
         if not isinstance(text, str):
-            raise TypeError(f"text must be a str, such as load_text gives, got {type(text).__name__}")
+            raise TypeError(
+                f"text must be a str, such as load_text gives, got {type(text).__name__}"
+            )
         if not MIN_CHARACTERS <= len(text) <= MAX_CHARACTERS:
             raise ValueError(
                 f"the text is too {'short' if len(text) < MIN_CHARACTERS else 'long'}: it has "

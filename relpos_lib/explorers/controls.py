@@ -1,0 +1,82 @@
+"""The things a reader moves. Each is plain data that can build its widget."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import ipywidgets as widgets
+
+LABEL_STYLE = {"description_width": "initial"}
+
+LENGTHS = (*range(1, 17), 20, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512)
+"""Slider stops that are fine where single cells show, and still reach a long way."""
+
+
+@dataclass(frozen=True)
+class Control:
+    """A drop-down list. With `options` of `(False, True)` it is a check box."""
+
+    label: str
+    options: Sequence[Any]
+    default: Any
+
+    def build(self) -> tuple[widgets.Widget, widgets.ValueWidget]:
+        """Return the widget to show, and the part of it that holds the value."""
+        if isinstance(self.default, bool):
+            field = widgets.Checkbox(self.default, description=self.label, indent=False)
+        else:
+            options = [(str(option), option) for option in self.options]
+            field = widgets.Dropdown(
+                options=options, value=self.default, description=self.label, style=LABEL_STYLE
+            )
+        field.layout.width = "max-content"
+        return field, field
+
+    def check(self, name: str, value: Any) -> None:
+        if value not in self.options:
+            raise ValueError(f"{name} must be one of {self.options}, got {value!r}")
+
+
+@dataclass(frozen=True)
+class Slider(Control):
+    """A slider, tied to a box that gives it a name for screen readers and takes exact values.
+
+    Over a range, `highest` can work out the upper end from the values of all the controls.
+    """
+
+    highest: Callable[[dict[str, Any]], int] | None = None
+
+    def build(self) -> tuple[widgets.Widget, widgets.ValueWidget]:
+        if isinstance(self.options, range):
+            ends = {"min": self.options[0], "max": self.options[-1]}
+            slider = widgets.IntSlider(self.default, readout=False, **ends)
+            box = widgets.BoundedIntText(self.default, description=self.label, **ends)
+            widgets.dlink((slider, "max"), (box, "max"))
+            trait = "value"
+        else:
+            slider = widgets.SelectionSlider(
+                options=self.options, value=self.default, readout=False
+            )
+            box, trait = super().build()[1], "index"
+        box.style.description_width, box.layout.width = "110px", "195px"
+        slider.layout.width = "200px"
+        # Linked in the browser: a round trip through the kernel would tug the handle mid-drag.
+        widgets.jslink((slider, trait), (box, trait))
+        return widgets.HBox([box, slider]), slider
+
+
+class TextBox(Control):
+    """A line of the reader's own text."""
+
+    def build(self) -> tuple[widgets.Widget, widgets.ValueWidget]:
+        field = widgets.Text(self.default, description=self.label)
+        field.style.description_width, field.layout.width = "110px", "95%"
+        return field, field
+
+    def check(self, name: str, value: Any) -> None:
+        if not isinstance(value, str):
+            raise TypeError(f"{name} must be text, got {value!r}")
+
+
+def toggle(label: str, default: bool) -> Control:
+    return Control(label, (False, True), default)

@@ -1,0 +1,45 @@
+"""An explorer of trained models at lengths that they never saw."""
+
+from collections.abc import Sequence
+
+import torch
+
+from relpos_lib.explorers.controls import Slider
+from relpos_lib.explorers.explorer import Explorer
+from relpos_lib.explorers.live import Runs, binned, on_text, progress
+from relpos_lib.figures import Lines, Picture, Series
+
+CURVE_POINTS = 32
+
+
+def generalization(runs: Runs, lengths: Sequence[int]) -> Explorer:
+    """Slide the test length, and see where in the sequence each model goes wrong."""
+    first = next(iter(runs.values()))[0]
+    text = on_text(first)
+    measure = "bits per character" if text else "accuracy"
+    # Tested once, up front, so that the slider only has to draw.
+    results = {
+        (label, n): torch.stack(
+            [(run.bits_by_position if text else run.accuracy_by_position)(n) for run in group]
+        )
+        for label, group in progress(runs.items(), "testing")
+        for n in lengths
+    }
+
+    def draw(length: int) -> Picture:
+        width = -(-length // CURVE_POINTS)
+        chart = Lines(
+            [Series(label, *binned(results[label, length], width)) for label in runs],
+            title=f"{measure.capitalize()} along a sequence of length {length:,}",
+            xlabel="position in the sequence",
+            ylabel=measure,
+            xlim=(0, length),
+            ylim=None if text else (0, 1),
+            marks={"training length": first.length},
+        )
+        means = ", ".join(f"{label} {results[label, length].nanmean():.2f}" for label in runs)
+        smoothing = f" Each point is the mean of {width} positions." if width > 1 else ""
+        return Picture(chart, caption=f"Over all {length:,} positions: {means}.{smoothing}")
+
+    default = min(lengths, key=lambda n: abs(n - 4 * first.length))
+    return Explorer(draw, length=Slider("test length", tuple(lengths), default))

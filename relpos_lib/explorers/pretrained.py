@@ -1,0 +1,128 @@
+"""Explorers of the position tables in three pretrained models."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from relpos_lib.explorers.controls import Control, Slider
+from relpos_lib.explorers.explorer import Explorer
+from relpos_lib.figures import Heatmap, Lines, Picture, Series
+from relpos_lib.figures.panel import number
+from relpos_lib.figures.style import BLUE, GREEN, RED
+from relpos_lib.schemes.t5 import t5_bucket
+
+T5_REACH = 40
+
+
+def w2v_tables(keys: Tensor, left: int = 64) -> Explorer:
+    """Compare the rows of each layer's key table, `[layers, rows, dim]`."""
+    offsets = torch.arange(keys.shape[1]) - left
+    norms = keys.norm(dim=-1)
+
+    def draw(layer: int) -> Picture:
+        rows = normalize(keys[layer], dim=-1)
+        alike = rows @ rows.T
+        neighbors = alike.diagonal(1)
+        return Picture(
+            [
+                Heatmap(
+                    alike,
+                    title="Cosine between rows",
+                    xlabel="offset",
+                    ylabel="offset",
+                    xticks=-left,
+                    yticks=-left,
+                    limit=1,
+                ),
+                Lines(
+                    [Series("", offsets, norms[layer], BLUE)],
+                    title="Norm of each row",
+                    xlabel="offset",
+                    ylabel="norm",
+                    ylim=(0, float(norms.max())),
+                ),
+            ],
+            caption=(
+                f"w2v-BERT 2.0, layer {layer}. The longest row is offset "
+                f"{number(int(offsets[norms[layer].argmax()]))}. Neighboring rows have a mean "
+                f"cosine of {neighbors[offsets[:-1].abs() < 3].mean():.2f} within 3 of the query, "
+                f"and of {neighbors[offsets[:-1] < -16].mean():.2f} beyond 16."
+            ),
+        )
+
+    return Explorer(draw, layer=Slider("layer", range(len(keys)), len(keys) // 2))
+
+
+def t5_table(tables: Mapping[str, Tensor]) -> Explorer:
+    """Unfold T5's "encoder" and "decoder" tables, `[buckets, heads]`, into a bias by offset."""
+
+    def draw(head: int, stack: str) -> Picture:
+        causal = stack == "decoder"
+        offsets = torch.arange(-T5_REACH, 1 if causal else T5_REACH + 1)
+        bias = tables[stack][t5_bucket(offsets, causal=causal, num_buckets=len(tables[stack]))].T
+        return Picture(
+            [
+                Heatmap(
+                    bias,
+                    title="All heads",
+                    xlabel="offset",
+                    ylabel="head",
+                    xticks=-T5_REACH,
+                    limit=8,
+                    outline=(torch.arange(len(bias))[:, None] == head).expand_as(bias),
+                ),
+                Lines(
+                    [Series("", offsets, bias[head], GREEN)],
+                    title=f"Head {head}",
+                    xlabel="offset",
+                    ylabel="bias",
+                ),
+            ],
+            caption=(
+                f"T5-small's {stack}; colors stop at ±8. Head {head} has its largest bias, "
+                f"{bias[head].max():.1f}, at offset {number(int(offsets[bias[head].argmax()]))}, "
+                f"and a bias of {number(round(float(bias[head, T5_REACH]), 1))} at offset 0."
+            ),
+        )
+
+    return Explorer(
+        draw,
+        head=Slider("head", range(tables["encoder"].shape[1]), 0),
+        stack=Control("stack", tuple(tables), "encoder"),
+    )
+
+
+def gpt2_table(table: Tensor) -> Explorer:
+    """Compare one row of an absolute table, `[positions, width]`, with all the others."""
+    rows = normalize(table, dim=-1)
+    alike = rows @ rows.T
+    positions = torch.arange(len(table))
+
+    def draw(position: int) -> Picture:
+        return Picture(
+            [
+                Heatmap(
+                    alike,
+                    title="Cosine between rows",
+                    xlabel="position",
+                    ylabel="position",
+                    limit=1,
+                ),
+                Lines(
+                    [Series("", positions, alike[position], RED)],
+                    title=f"Row {position} against every row",
+                    xlabel="position",
+                    ylabel="cosine",
+                    ylim=(-1, 1),
+                    marks={f"position {position}": position},
+                ),
+            ],
+            caption=(
+                f"GPT-2. Row {position} has norm {table[position].norm():.2f}, and a cosine above "
+                f"0.9 with {int((alike[position] > 0.9).sum()) - 1} other rows."
+            ),
+        )
+
+    return Explorer(draw, position=Slider("position", range(len(table)), len(table) // 2))

@@ -1,0 +1,135 @@
+"""Explorers of RoPE: one turning pair, the frequencies, and the two layouts."""
+
+import math
+
+import torch
+
+from relpos_lib.explorers.controls import LENGTHS, Control, Slider
+from relpos_lib.explorers.explorer import Explorer
+from relpos_lib.explorers.material import DIM, diagonal_spread, vectors
+from relpos_lib.figures import Arrows, Heatmap, Lines, Picture, Series
+from relpos_lib.figures.panel import number
+from relpos_lib.figures.style import BLUE, ENCODING_COLORS, ORANGE
+from relpos_lib.schemes.absolute import angles
+from relpos_lib.schemes.rope import LAYOUTS, rope
+
+TURN_PER_POSITION = 0.25
+BASES = (10, 100, 1000, 10_000, 100_000, 1_000_000)
+
+
+def rotation() -> Explorer:
+    """Turn one pair of coordinates by position, and watch the score."""
+    unturned = torch.tensor([1.0, 0.0], dtype=torch.float64)
+
+    def turned(positions: torch.Tensor) -> torch.Tensor:
+        copies = unturned.expand(len(positions), 2)
+        return rope(copies, TURN_PER_POSITION * positions, layout="half")
+
+    def draw(shift: int, query: int, key: int) -> Picture:
+        i, j = query + shift, key + shift
+        turned_query, turned_key = turned(torch.tensor([i, j]))
+        offsets = torch.arange(-24, 25)
+        curve = Series("", offsets, turned(i + offsets) @ turned_query, ENCODING_COLORS["rope"])
+        score = float(turned_query @ turned_key)
+        return Picture(
+            [
+                Arrows({"query": turned_query, "key": turned_key}, title="Turned by position"),
+                Lines(
+                    [curve, Series("", [j - i], [score])],
+                    title="Score of this query, by offset",
+                    xlabel="offset j − i",
+                    ylabel="query · key",
+                    ylim=(-1, 1),
+                ),
+            ],
+            caption=(
+                f"Both vectors start as (1, 0) and turn {TURN_PER_POSITION} radians per position. "
+                f"With the query at {i} and the key at {j}, the offset is {number(j - i)} and the "
+                f"score is {score:z.4f}."
+            ),
+        )
+
+    return Explorer(
+        draw,
+        shift=Slider("shift both", range(101), 0),
+        query=Slider("query position", range(25), 6),
+        key=Slider("key position", range(25), 2),
+    )
+
+
+def frequencies() -> Explorer:
+    """Show, pair by pair, the angles between query and key that training never produced."""
+
+    def draw(test_length: int, train_length: int, base: int, stretch: int) -> Picture:
+        speeds = angles(torch.ones(1), DIM, base, torch.float64)[0]
+        trained, tested = (train_length - 1) * speeds, (test_length - 1) / stretch * speeds
+        circle = torch.deg2rad(torch.arange(360.0))
+        new = circle > trained[:, None]
+        beyond = (tested > trained) & (trained < math.tau)
+        waves = Heatmap(
+            (speeds[:, None] * torch.arange(test_length) / stretch).cos(),
+            title="Cosine of each pair's angle",
+            xlabel="distance",
+            ylabel="pair, fastest first",
+            limit=1,
+            decimals=None,
+            stretch=True,
+            outline=(torch.arange(test_length) < train_length).expand(len(speeds), -1),
+        )
+        swept = Heatmap(
+            new.float().masked_fill(new & (circle > tested[:, None]), torch.nan),
+            title="Angles that each pair sweeps",
+            xlabel="angle in degrees",
+            ylabel="",
+            scale={"in training": BLUE, "only in the test": ORANGE},
+        )
+        caption = (
+            f"Base {base:,}: the fastest pair turns once in {math.tau:.1f} positions, the slowest "
+            f"in {math.tau / speeds[-1]:,.0f}. Trained at length {train_length} (framed) and "
+            f"tested at {test_length}, {int(beyond.sum())} of {len(speeds)} pairs go past the "
+            "angles that training swept."
+        )
+        return Picture([waves, swept], caption=caption, height=2.0)
+
+    return Explorer(
+        draw,
+        test_length=Slider("test length", LENGTHS, 128),
+        train_length=Slider("training length", LENGTHS, 32),
+        base=Slider("base", BASES, 10_000),
+        stretch=Slider("stretch", range(1, 17), 1),
+    )
+
+
+def layouts() -> Explorer:
+    """Run a query and a key that were made for the interleaved layout under either layout."""
+
+    def scores(length: int, query_layout: str, key_layout: str) -> torch.Tensor:
+        query, key = (
+            rope(vectors(role, [0] * length), torch.arange(length), layout=layout)
+            for role, layout in (("query", query_layout), ("key", key_layout))
+        )
+        return query @ key.T / math.sqrt(DIM)
+
+    def draw(length: int, query_layout: str, key_layout: str) -> Picture:
+        meant = scores(length, "interleaved", "interleaved")
+        got = scores(length, query_layout, key_layout)
+        return Picture(
+            [
+                Heatmap(meant, title="Meant: both interleaved", limit=2),
+                Heatmap(got, title="With the chosen layouts", ylabel="", limit=2),
+                Heatmap(got - meant, title="Difference", ylabel="", limit=2),
+            ],
+            caption=(
+                f"One random query and one random key, repeated at every position. Turning queries "
+                f"as “{query_layout}” and keys as “{key_layout}” changes scores by up to "
+                f"{(got - meant).abs().max():.2f}. The largest step along a diagonal is "
+                f"{diagonal_spread(got):.2f}."
+            ),
+        )
+
+    return Explorer(
+        draw,
+        length=Slider("length", LENGTHS, 24),
+        query_layout=Control("queries", LAYOUTS, "half"),
+        key_layout=Control("keys", LAYOUTS, "half"),
+    )
