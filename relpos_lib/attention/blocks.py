@@ -81,13 +81,18 @@ class Block:
         return by_offset.as_strided((by_offset.shape[0], rows, columns), strides, start)
 
 
+def block_size(n_query: int, n_key: int, k: tuple[int, int]) -> tuple[int, int]:
+    """Return the most heads, and the most queries, in one block."""
+    height = min(LONG_BLOCK if n_key > LONG else SHORT_BLOCK, n_query)
+    n_near = min(height + sum(k), n_key) if n_key > LONG else n_key
+    return max(CACHED_SCORES // (height * (height + n_near)), 1), height
+
+
 def blocks(
     n_heads: int, n_query: int, n_key: int, k: tuple[int, int], causal: bool
 ) -> Iterator[Block]:
     """Cover every query of every head. A causal `k` must be `(left, 0)`."""
-    height = min(LONG_BLOCK if n_key > LONG else SHORT_BLOCK, n_query)
-    n_near = min(height + sum(k), n_key) if n_key > LONG else n_key
-    together = max(CACHED_SCORES // (height * (height + n_near)), 1)
+    together, height = block_size(n_query, n_key, k)
     for head in range(0, n_heads, together):
         for first in range(0, n_query, height):
             queries = range(first, min(first + height, n_query))

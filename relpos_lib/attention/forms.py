@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from relpos_lib.attention.masks import allowed_keys, masked_softmax
-from relpos_lib.offsets import relative_index
+from relpos_lib.offsets import offset_matrix, relative_index
 
 
 def loop(
@@ -73,17 +73,37 @@ def gather(
     key_mask: Tensor | None,
 ) -> Tensor:
     """Score each query against each table row once, then hand every key its row's score."""
-    query = query / query.shape[-1] ** 0.5
-    scores = query @ key.mT
-    index = relative_index(query.shape[-2], key.shape[-2], k, device=query.device).expand_as(scores)
-    if key_table is not None:
-        scores = scores + (query @ key_table.mT).gather(-1, index)
-    weights = masked_softmax(scores, allowed_keys(query, key, causal, key_mask))
-    output = weights @ value
-    if value_table is not None:
-        row_weights = weights.new_zeros(*weights.shape[:-1], value_table.shape[-2])
-        output = output + row_weights.scatter_add(-1, index, weights) @ value_table
-    return output
+    batch, heads, n_query, dim = query.shape
+    n_key, (left, right) = key.shape[2], k
+    # On short inputs every call to torch counts, and one axis for batch and heads saves many.
+    query, key, value = query.flatten(0, 1) / dim**0.5, key.flatten(0, 1), value.flatten(0, 1)
+    offsets = offset_matrix(n_query, n_key, device=query.device)
+    index = (offsets.clamp(-left, right) + left).expand(batch * heads, -1, -1)
+
+    if key_table is None:
+        scores = query.bmm(key.mT)
+    else:
+        row_scores = query @ _for_each_head(key_table, batch).mT
+        scores = row_scores.gather(-1, index).baddbmm_(query, key.mT)
+    if key_mask is not None:
+        allowed = key_mask.repeat_interleave(heads, 0)[:, None]
+        weights = masked_softmax(scores, allowed & (offsets <= 0) if causal else allowed)
+    elif causal and n_query > 1:
+        weights = scores.add_(torch.where(offsets > 0, -torch.inf, 0.0)).softmax(-1)
+    else:
+        weights = scores.softmax(-1)
+
+    if value_table is None:
+        output = weights.bmm(value)
+    else:
+        row_weights = weights.new_zeros(batch * heads, n_query, left + right + 1)
+        row_weights.scatter_add_(-1, index, weights)
+        output = torch.baddbmm(row_weights @ _for_each_head(value_table, batch), weights, value)
+    return output.view(batch, heads, n_query, dim)
+
+
+def _for_each_head(table: Tensor, batch: int) -> Tensor:
+    return table if table.ndim == 2 else table.repeat(batch, 1, 1)
 
 
 def skew(
@@ -115,11 +135,11 @@ def offsets_to_keys(by_offset: Tensor) -> Tensor:
     n_query, n_offsets = by_offset.shape[-2:]
     # Reading rows one entry shorter than they were written shifts each one further right.
     flat = pad(by_offset, (0, 1)).flatten(-2)[..., n_query - 1 : -1]
-    return flat.unflatten(-1, (n_query, n_offsets))[..., : n_offsets - n_query + 1]
+    return torch.unflatten(flat, -1, (n_query, n_offsets))[..., : n_offsets - n_query + 1]
 
 
 def keys_to_offsets(by_key: Tensor) -> Tensor:
     """Undo `offsets_to_keys`, with zeros where a query has no key at that offset."""
     n_query, n_key = by_key.shape[-2:]
     flat = pad(pad(by_key, (0, n_query - 1)).flatten(-2), (n_query - 1, 1))
-    return flat.unflatten(-1, (n_query, n_query + n_key))[..., :-1]
+    return torch.unflatten(flat, -1, (n_query, n_query + n_key))[..., :-1]

@@ -1,5 +1,7 @@
 """Shaw's attention: one entry point that checks its arguments and picks a form."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -11,7 +13,7 @@ from relpos_lib.attention.masks import check_key_mask
 from relpos_lib.offsets import Clip, clip_sides
 from relpos_lib.validation import one_of
 
-FORMS = {
+FORMS: dict[str, Callable[..., Tensor]] = {
     "loop": forms.loop,
     "naive": forms.naive,
     "gather": forms.gather,
@@ -74,14 +76,24 @@ def shaw_attention(
 
     # Drop the rows that no offset reaches, so that a large k costs nothing on a short input.
     reach = min(left, key.shape[2] - 1), 0 if causal else min(right, query.shape[2] - 1)
-    rows = slice(left - reach[0], left + reach[1] + 1)
-    # Half precision is too coarse for sums over many keys.
-    dtype = torch.promote_types(query.dtype, torch.float32)
-    key_table = None if key_table is None else key_table[..., rows, :].to(dtype)
-    value_table = None if value_table is None else value_table[..., rows, :].to(dtype)
+    if reach != (left, right):
+        rows = slice(left - reach[0], left + reach[1] + 1)
+        key_table = None if key_table is None else key_table[..., rows, :]
+        value_table = None if value_table is None else value_table[..., rows, :]
 
     if method == "auto":
-        method = "gather" if key.shape[2] <= 64 else "banded"
+        method = fastest_method(query, key)
     check_size(method, query, key, key_table, value_table, rows=sum(reach) + 1)
-    inputs = query.to(dtype), key.to(dtype), value.to(dtype), key_table, value_table
-    return FORMS[method](*inputs, reach, causal, key_mask).to(query.dtype)
+    form = FORMS[method]
+    if query.dtype in (torch.float32, torch.float64):
+        return form(query, key, value, key_table, value_table, reach, causal, key_mask)
+    # Half precision is too coarse for sums over many keys.
+    tables = (None if x is None else x.float() for x in (key_table, value_table))
+    output = form(query.float(), key.float(), value.float(), *tables, reach, causal, key_mask)
+    return output.to(query.dtype)
+
+
+def fastest_method(query: Tensor, key: Tensor) -> str:
+    """The gather makes fewer calls to torch; the banded form does less for each pair."""
+    n_query, n_key = query.shape[2], key.shape[2]
+    return "gather" if n_query == 1 or n_query * n_key <= 64 * 64 else "banded"

@@ -1,0 +1,83 @@
+"""Operations and memory of one forward and backward pass, counted from the shapes alone."""
+
+from dataclasses import dataclass
+
+from relpos_lib.attention.blocks import LONG, block_size
+from relpos_lib.validation import MAX_ELEMENTS, one_of, whole_number
+
+COSTED_METHODS = ("plain", "naive", "gather", "skew", "banded")
+KERNEL_BLOCK = 512
+"""torch's fused CPU kernel skips the future only in whole blocks of this many keys."""
+
+
+@dataclass(frozen=True)
+class Cost:
+    operations: int
+    """Multiply-adds in matrix products. The softmax and the lookups are left out."""
+    memory: int
+    """The most bytes of tensors alive at once in float32, inputs and gradients included."""
+
+
+def estimate_cost(
+    method: str, length: int, *, k: int = 16, heads: int = 4, dim: int = 64, causal: bool = True
+) -> Cost:
+    """Estimate one pass at batch 1 with both tables. "plain" is fused attention with no positions.
+
+    Every product in the forward pass has two more in the backward pass. The fused kernel does not
+    keep its weights, so it pays for the scores a second time: seven products in place of six.
+    """
+    one_of("method", method, COSTED_METHODS)
+    n, k = whole_number("length", length, 1, MAX_ELEMENTS), whole_number("k", k, 0, MAX_ELEMENTS)
+    heads, dim = whole_number("heads", heads, 1), whole_number("dim", dim, 1)
+    sides = 1 if causal else 2
+    reach = min(k, n - 1)
+    rows = sides * reach + 1
+
+    # Sizes in float32 numbers. An index is int64, so it counts twice.
+    vectors, scores, by_row, index = heads * n * dim, heads * n * n, heads * n * rows, 2 * n * n
+    if method == "plain":
+        pairs = _pairs_in_blocks(n, min(KERNEL_BLOCK, n), n, sides)
+        return Cost(7 * heads * pairs * dim, 4 * (8 * vectors + heads * n))
+
+    # Memory peaks either amid the gradients of the scores, or at the end, with every gradient made.
+    if method == "naive":
+        products, looked_up = 12 * scores, n * n * dim
+        weights = 2 * scores if causal else scores  # before and after the mask
+        amid = 7 * vectors + index + weights + max(3 * scores + looked_up, scores + 3 * looked_up)
+        end = 10 * vectors + index + scores + looked_up
+    elif method == "gather":
+        products = 6 * (scores + by_row)
+        amid = 7 * vectors + index + 4 * scores + 2 * by_row
+        end = 10 * vectors + index + scores + by_row
+    elif method == "skew":
+        products = 6 * (scores + heads * n * (2 * n - 1))
+        amid = 7 * vectors + (8 - sides) * scores + 4 * n * dim
+        end = 10 * vectors + 2 * scores + 6 * n * dim
+    else:
+        together, height = block_size(n, n, (reach, rows - 1 - reach))
+        near = _pairs_in_blocks(n, height, reach if n > LONG else n, sides)
+        far = _pairs_in_blocks(n, height, n, sides) - near
+        products = heads * (6 * near + 7 * far) + 6 * by_row
+        kept = (
+            10 * vectors
+            + 3 * by_row
+            + heads * (near + n * height)
+            + (sides * vectors if far else 0)
+        )
+        together = min(together, heads)
+        widest = height + (min(height + rows, n) if n > LONG else n)
+        amid = (
+            kept
+            + min(n // height, 2) * together * height * widest
+            + (4 * together * n * dim if far else 0)
+        )
+        end = kept + together * height * widest + 4 * heads * rows * dim
+    tables = 2 * (2 * k + 1) * dim
+    return Cost(products * dim, 4 * max(amid + tables, end + 2 * tables))
+
+
+def _pairs_in_blocks(n: int, height: int, reach: int, sides: int) -> int:
+    """Count the pairs when each block of queries takes its own keys and `reach` more a side."""
+    reach = min(reach, n - height)
+    past_the_edge = reach * max(reach - height, 0) // 2
+    return n * height + sides * (reach * (n - height) - past_the_edge)
