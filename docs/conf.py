@@ -1,0 +1,39 @@
+"""Settings of the website, which `python start.py site` builds from the whole checkout."""
+
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tools"))
+
+project = html_title = "Relative position encoding"
+author = ""
+
+extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx-mathjax-offline", "site_pages"]
+
+root_doc = "README"
+include_patterns = ["README.md", "docs", "docs/*.md", "docs/*.rst", "notebooks", "notebooks/**"]
+exclude_patterns = ["**/.ipynb_checkpoints"]
+
+nb_execution_mode = "off"  # the pages show the outputs that are saved in the notebooks
+myst_enable_extensions = ["amsmath", "dollarmath", "html_image"]
+myst_dmath_double_inline = True  # as in Jupyter, $$ needs no blank lines around it
+myst_heading_anchors = 3
+
+default_role = "literal"  # docstrings mark code with single backticks
+add_module_names = False
+autodoc_member_order = "bysource"
+autodoc_inherit_docstrings = False
+maximum_signature_line_length = 90
+
+html_theme = "sphinx_book_theme"
+html_theme_options = {
+    "use_download_button": False,
+    "use_fullscreen_button": False,
+    "footer_content_items": [],
+    "navbar_persistent": [],
+}
+html_copy_source = False
+html_show_copyright = False
+html_static_path = ["_static"]
+html_css_files = ["site.css"]
+html_js_files = [("slider.js", {"defer": "defer"})]

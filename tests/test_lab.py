@@ -1,0 +1,77 @@
+"""The course as a reader meets it: in a real JupyterLab, in Chromium."""
+
+import re
+import shutil
+
+import nbformat
+import pytest
+from nbformat.v4 import new_code_cell, new_notebook
+from playwright.sync_api import expect
+
+from course import NOTEBOOKS
+from lab import running_lab
+
+CHAPTER = "03-clipping.ipynb"
+PATIENCE_MS = 60_000
+
+
+@pytest.fixture
+def lab(page, tmp_path):
+    with running_lab(page, tmp_path) as running:
+        yield running
+        assert running.errors.all_inner_texts() == []
+
+
+def test_a_chapter_reads_as_saved_and_comes_alive_when_run(lab, tmp_path):
+    shutil.copyfile(NOTEBOOKS / CHAPTER, tmp_path / CHAPTER)
+    lab.open(CHAPTER)
+    lab.settle()
+    pictures = lab.outputs.locator("img").all()
+    assert len(pictures) >= 3
+    for picture in pictures:
+        assert picture.evaluate("image => image.naturalWidth") > 0
+    assert not re.search("model not found|Loading widget", str(lab.outputs.all_inner_texts()))
+    assert lab.explorers.count() == 0
+
+    lab.run_all()
+    assert lab.errors.all_inner_texts() == []
+    explorer = lab.explorers.first
+    slider, picture = explorer.get_by_role("slider").first, explorer.locator("img")
+    with lab.changing_picture(explorer):
+        lab.drag(slider, 0.8)
+    dragged = picture.get_attribute("alt")
+    with lab.changing_picture(explorer):
+        slider.press("Home")
+    assert picture.get_attribute("alt") != dragged
+    assert explorer.get_by_role("alert").all_inner_texts() == []
+
+
+def test_stop_keeps_the_partly_trained_model(lab, tmp_path):
+    start = "from relpos_lib import explorers\nplayground = explorers.playground()\nplayground"
+    ask = "print(f'{len(playground.run.losses):,} steps kept')"
+    cells = [new_code_cell(start), new_code_cell(ask)]
+    metadata = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+    nbformat.write(new_notebook(cells=cells, metadata=metadata), tmp_path / "playground.ipynb")
+    lab.open("playground.ipynb")
+    lab.run_all()
+    assert lab.errors.all_inner_texts() == []
+    playground = lab.explorers.first
+    status = playground.get_by_role("status")
+
+    def train_then_stop():
+        playground.get_by_role("button", name="Train").click()
+        expect(status).to_contain_text("Training", timeout=PATIENCE_MS)
+        playground.get_by_role("button", name="Stop").click()
+        expect(status).to_contain_text("Stopped", timeout=PATIENCE_MS)
+        counts = re.search(r"step ([\d,]+) of ([\d,]+)", status.inner_text()).groups()
+        return [int(count.replace(",", "")) for count in counts]
+
+    # The longest run, so that it cannot end before a slow browser gets to Stop.
+    playground.get_by_role("combobox", name="steps").select_option("10000")
+    first, planned = train_then_stop()
+    second, _ = train_then_stop()
+    assert 0 < first < second < planned
+
+    lab.page.get_by_text("playground.run.losses").click()
+    lab.page.keyboard.press("ControlOrMeta+Enter")
+    expect(lab.outputs.last).to_have_text(f"{second:,} steps kept", timeout=PATIENCE_MS)
