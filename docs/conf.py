@@ -8,7 +8,13 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tools"))
 project = html_title = "Relative position encoding"
 author = ""
 
-extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx-mathjax-offline", "site_pages"]
+extensions = [
+    "myst_nb",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.napoleon",
+    "sphinx-mathjax-offline",
+    "site_pages",
+]
 
 root_doc = "README"
 include_patterns = ["README.md", "docs", "docs/*.md", "docs/*.rst", "notebooks", "notebooks/**"]
@@ -18,6 +24,7 @@ nb_execution_mode = "off"  # the pages show the outputs that are saved in the no
 myst_enable_extensions = ["amsmath", "dollarmath", "html_image"]
 myst_dmath_double_inline = True  # as in Jupyter, $$ needs no blank lines around it
 myst_heading_anchors = 3
+suppress_warnings = ["myst.header"]  # solutions repeat their chapter's third-level headings
 
 default_role = "literal"  # docstrings mark code with single backticks
 add_module_names = False

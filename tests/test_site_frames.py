@@ -13,7 +13,8 @@ def draw(k, other):
 
 for _ in range(2):  # IPython stops updating `_` once a notebook assigns to it
     pass
-Explorer(draw, k=Slider("clip k", range(1, 4), 2), other=Slider("other", range(9), 7))
+k = Slider("clip k", range(1, 99), 2, highest=lambda values: values["other"] - 4)
+Explorer(draw, k=k, other=Slider("other", range(9), 7))
 """
 
 

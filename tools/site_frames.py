@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypedDict, TypeVar
+from typing import TypedDict, TypeVar
 
 from nbformat import NotebookNode, v4
 
 from course import code_cells
 from kernel import run_notebook
+from relpos_lib.explorers import Explorer, Slider
 
 MOST_FRAMES = 25
 
@@ -43,10 +44,14 @@ def thinned(options: Sequence[T], default: T) -> list[T]:
     return [options[place] for place in sorted(places)]
 
 
-def film_of(explorer: Any) -> Film:
+def film_of(explorer: Explorer) -> Film:
     """Draw `explorer` at each stop of its first control, with the others at their defaults."""
     name, control = next(iter(explorer.controls.items()))
-    values = thinned(control.options, control.default)
+    options = control.options
+    if isinstance(control, Slider) and control.highest:
+        highest = control.highest({key: other.default for key, other in explorer.controls.items()})
+        options = [option for option in options if option <= highest]
+    values = thinned(options, control.default)
     frames = []
     for value in values:
         picture = explorer.picture(**{name: value})
