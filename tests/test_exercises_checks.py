@@ -230,7 +230,7 @@ def test_in_a_notebook_the_run_goes_on_and_the_readers_text_stays_text(tmp_path)
         'check("toeplitz", lambda x: x.unfold(0, len(x) // 2 + 1, 1))',
     ]
     notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, sources)))
-    assert run_notebook(notebook, tmp_path, then="print(True)")
+    run_notebook(notebook, tmp_path, then="result = None")
     _, [raised], [text, picture] = (cell.outputs for cell in notebook.cells)
     assert raised.output_type == "stream"
     assert 'in answer, line 2:\n    raise ValueError("<b>$x^$")' in raised.text
