@@ -17,8 +17,8 @@ either_kernel = pytest.mark.parametrize("fused", [True, False], ids=["fused", "p
 
 
 @contextmanager
-def small_blocks(height=2, long=0, cached=1, fused=True):
-    sizes = {"SHORT_BLOCK": height, "LONG_BLOCK": height, "LONG": long, "CACHED_SCORES": cached}
+def small_blocks(stripe=3, block=2, cached=1, fused=True):
+    sizes = {"STRIPE": stripe, "BLOCK": block, "CACHED_SCORES": cached}
     with ExitStack() as stack:
         stack.enter_context(patch.multiple(blocks, **sizes))
         if not fused:
@@ -28,16 +28,16 @@ def small_blocks(height=2, long=0, cached=1, fused=True):
 
 @either_kernel
 @settings(max_examples=150, derandomize=True, deadline=None, database=None)
-@given(cases(), st.integers(1, 5), st.sampled_from([0, 0, 100]), st.sampled_from([1, 60, 10**6]))
-def test_outputs_and_gradients_equal_the_loop(fused, case, height, long, cached):
-    with small_blocks(height, long, cached, fused):
+@given(cases(), st.integers(1, 8), st.integers(1, 5), st.sampled_from([1, 60, 10**6]))
+def test_outputs_and_gradients_equal_the_loop(fused, case, stripe, block, cached):
+    with small_blocks(stripe, block, cached, fused):
         assert_same(results("banded", *case), results("loop", *case))
 
 
 @pytest.mark.parametrize("causal", [False, True])
 @pytest.mark.parametrize(
     ("n_query", "n_key", "k"),
-    [(300, 300, 16), (1025, 1025, (40, 3)), (530, 1300, 0), (1, 2000, 16), (1100, 1100, 2000)],
+    [(300, 300, 16), (1100, 1100, (40, 3)), (530, 1300, 0), (1, 2000, 16), (1100, 1100, 2000)],
 )
 def test_real_block_sizes_equal_the_gather(n_query, n_key, k, causal):
     case = make_case(n_query, n_key, k, causal=causal, batch=1, padded=n_query != n_key)

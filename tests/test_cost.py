@@ -48,7 +48,7 @@ def test_banded_memory_grows_linearly_as_estimated(causal):
     ("method", "length", "k"),
     [
         *[(method, 50, k) for method in COSTED_METHODS for k in (4, 100)],
-        *[("banded", length, k) for length in (512, 1280) for k in (16, 512)],
+        *[("banded", length, k) for length in (512, 2048) for k in (16, 512)],
     ],
 )
 def test_operations_are_those_of_the_products_run(method, length, k, causal):

@@ -95,7 +95,7 @@ def wav2vec(seconds: float) -> Rows:
         right_max_position_embeddings=K,
     )
     config._attn_implementation = "sdpa"
-    theirs = bert.Wav2Vec2BertSelfAttention(config)
+    theirs = bert.Wav2Vec2BertSelfAttention(config)  # type: ignore[no-untyped-call]
     weights = theirs.state_dict()
     copied = {"scheme.key_table": weights["distance_embedding.weight"]}
     for kind in "weight", "bias":

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from relpos_lib.attention import kernel
 from relpos_lib.attention.autocast import without_autocast
-from relpos_lib.attention.blocks import Block, blocks
+from relpos_lib.attention.blocks import Far, Near, Part, divide
 
 
 def banded(
@@ -39,9 +39,9 @@ def banded(
     if key_mask is not None:
         padding = query.new_zeros(key_mask.shape).masked_fill(~key_mask, _padded_score(query))
         padding = padding.repeat_interleave(heads, 0)[..., None]
-    plan = list(blocks(batch * heads, n_query, key.shape[2], k, causal))
+    parts = divide(batch * heads, n_query, key.shape[2], k, causal)
     keep = torch.is_grad_enabled() and any(x.requires_grad for x in inputs)
-    output: Tensor = _Banded.apply(*inputs, padding, plan, keep)  # type: ignore[no-untyped-call]
+    output: Tensor = _Banded.apply(*inputs, padding, parts, keep)  # type: ignore[no-untyped-call]
     return output.view_as(query)
 
 
@@ -57,43 +57,44 @@ class _Banded(torch.autograd.Function):
         key_table: Tensor,
         value_table: Tensor,
         padding: Tensor | None,
-        plan: list[Block],
+        parts: tuple[list[Far], list[Near]],
         keep: bool,
     ) -> Tensor:
         row_scores = query @ key_table.mT
         output, row_weights = torch.empty_like(query), torch.zeros_like(row_scores)
-        kept = []
-        for block in plan:
-            here, near = block.queries, block.near
+        # Measuring all of a query's scores from their common top keeps large ones finite.
+        top = torch.full_like(row_scores[..., :1], _padded_score(query) / 2)
+        (far, near), sides, kept = parts, [], []
+
+        for here, keys, row in far:
+            mixed, log_sum = kernel.attend(query[here], key[keys], value[keys], _of(padding, keys))
+            score = log_sum + row_scores[here][..., row]
+            top[here].clamp_(min=score)
+            sides.append((mixed, log_sum, score))
+
+        for block in near:
+            here, keys = block.queries, block.keys
             scores = block.spread(row_scores[here])
-            block.by_key(scores).baddbmm_(query[here], key[near].mT)
+            block.by_key(scores).baddbmm_(query[here], key[keys].mT)
             block.hide_missing_keys(scores)
             if padding is not None:
-                block.by_key(scores).add_(padding[near].mT)
-
-            # Measuring all three parts from their common top keeps large scores finite.
-            top = scores.amax(-1, keepdim=True).clamp_(min=_padded_score(query) / 2)
-            sides = []
-            for row, far in block.far:
-                mixed, log_sum = kernel.attend(query[here], key[far], value[far], _of(padding, far))
-                score = log_sum + row_scores[here][..., row]
-                top = top.maximum(score)
-                sides.append((row, mixed, log_sum, score))
-
-            weights = _exp_(scores.sub_(top))
-            output[here] = block.by_key(weights).bmm(value[near])
+                block.by_key(scores).add_(padding[keys].mT)
+            weights = _exp_(scores.sub_(top[here].clamp_(min=scores.amax(-1, keepdim=True))))
+            output[here] = block.by_key(weights).bmm(value[keys])
             block.collect(weights, row_weights[here])
             kept += [weights] if keep else []
-            for row, mixed, log_sum, score in sides:
-                weight = _exp_(score - top)
-                output[here].addcmul_(weight, mixed)
-                row_weights[here][..., row].add_(weight)
-                kept += [weight, mixed, log_sum] if keep else []
+
+        # The merge: each far side counts as one more key.
+        for (here, _, row), (mixed, log_sum, score) in zip(far, sides, strict=True):
+            weight = _exp_(score - top[here])
+            output[here].addcmul_(weight, mixed)
+            row_weights[here][..., row].add_(weight)
+            kept += [weight, mixed, log_sum]
 
         # The top score has weight 1, so only a query with no keys has a smaller total.
         total = row_weights.sum(-1, keepdim=True).clamp_(min=1)
         output.baddbmm_(row_weights, value_table).div_(total)
-        ctx.plan = plan
+        ctx.parts = parts
         ctx.save_for_backward(
             query, key, value, key_table, value_table, padding, output, row_weights, total, *kept
         )
@@ -107,12 +108,12 @@ class _Banded(torch.autograd.Function):
                 'use method="gather" with create_graph=True'
             )
         with without_autocast(grads[0]):
-            return *_gradients(grads[0], ctx.plan, *ctx.saved_tensors), None, None, None
+            return *_gradients(grads[0], ctx.parts, *ctx.saved_tensors), None, None, None
 
 
 def _gradients(
     grad: Tensor,
-    plan: list[Block],
+    parts: tuple[list[Far], list[Near]],
     query: Tensor,
     key: Tensor,
     value: Tensor,
@@ -129,24 +130,25 @@ def _gradients(
     by_row = (grad @ value_table.mT).sub_((grad * output).sum(-1, keepdim=True))
     d_query = torch.empty_like(query)
     d_key, d_value, d_row_scores = map(torch.zeros_like, (key, value, row_weights))
-    kept = iter(saved)
-    for block in plan:
-        here, near, weights = block.queries, block.near, next(kept)
-        d_value[near].baddbmm_(block.by_key(weights).mT, grad[here])
-        d_scores = block.spread(by_row[here])
-        by_key = block.by_key(d_scores).baddbmm_(grad[here], value[near].mT)
-        block.collect(d_scores.mul_(weights), d_row_scores[here])
-        d_query[here] = by_key.bmm(key[near])
-        d_key[near].baddbmm_(by_key.mT, query[here])
+    (far, near), kept = parts, iter(saved)
 
-        for row, far in block.far:
-            weight, mixed, log_sum = next(kept), next(kept), next(kept)
-            share, rest = grad[here] * weight, output[here] - value_table[here[0], row]
-            d_row_scores[here][..., row].add_((share * (mixed - rest)).sum(-1, keepdim=True))
-            inputs = query[here], key[far], value[far], _of(padding, far)
-            parts = kernel.gradients(share, *inputs, rest, log_sum)
-            for whole, part in zip((d_query[here], d_key[far], d_value[far]), parts, strict=True):
-                whole += part
+    for block in near:
+        here, keys, weights = block.queries, block.keys, next(kept)
+        d_value[keys].baddbmm_(block.by_key(weights).mT, grad[here])
+        d_scores = block.spread(by_row[here])
+        by_key = block.by_key(d_scores).baddbmm_(grad[here], value[keys].mT)
+        block.collect(d_scores.mul_(weights), d_row_scores[here])
+        d_query[here] = by_key.bmm(key[keys])
+        d_key[keys].baddbmm_(by_key.mT, query[here])
+
+    for here, keys, row in far:
+        weight, mixed, log_sum = next(kept), next(kept), next(kept)
+        share, rest = grad[here] * weight, output[here] - value_table[:, row]
+        d_row_scores[here][..., row].add_((share * (mixed - rest)).sum(-1, keepdim=True))
+        inputs = query[here], key[keys], value[keys], _of(padding, keys)
+        terms = kernel.gradients(share, *inputs, rest, log_sum)
+        for whole, term in zip((d_query[here], d_key[keys], d_value[keys]), terms, strict=True):
+            whole += term
 
     d_query.baddbmm_(d_row_scores, key_table)
     return d_query, d_key, d_value, d_row_scores.mT @ query, row_weights.mT @ grad
@@ -157,7 +159,7 @@ def _padded_score(like: Tensor) -> float:
     return torch.finfo(like.dtype).min / 4
 
 
-def _of(padding: Tensor | None, keys: tuple[slice, slice]) -> Tensor | None:
+def _of(padding: Tensor | None, keys: Part) -> Tensor | None:
     return None if padding is None else padding[keys].mT
 
 

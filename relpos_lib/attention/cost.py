@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from relpos_lib.attention.blocks import LONG, block_size
+from relpos_lib.attention.blocks import STRIPE, block_size
 from relpos_lib.validation import MAX_ELEMENTS, one_of, whole_number
 
 COSTED_METHODS = ("plain", "naive", "gather", "skew", "banded")
@@ -54,24 +54,17 @@ def estimate_cost(
         amid = 7 * vectors + (8 - sides) * scores + 4 * n * dim
         end = 10 * vectors + 2 * scores + 6 * n * dim
     else:
-        together, height = block_size(n, n, (reach, rows - 1 - reach))
-        near = _pairs_in_blocks(n, height, reach if n > LONG else n, sides)
-        far = _pairs_in_blocks(n, height, n, sides) - near
+        stripe = min(STRIPE, n)
+        n_near = min(stripe + rows - 1, n)
+        together, height = block_size(stripe, n_near)
+        far = _pairs_in_blocks(n, stripe, n, sides) - _pairs_in_blocks(n, stripe, reach, sides)
+        near = _pairs_in_blocks(n, height, n, sides) - far
         products = heads * (6 * near + 7 * far) + 6 * by_row
-        kept = (
-            10 * vectors
-            + 3 * by_row
-            + heads * (near + n * height)
-            + (sides * vectors if far else 0)
-        )
-        together = min(together, heads)
-        widest = height + (min(height + rows, n) if n > LONG else n)
-        amid = (
-            kept
-            + min(n // height, 2) * together * height * widest
-            + (4 * together * n * dim if far else 0)
-        )
-        end = kept + together * height * widest + 4 * heads * rows * dim
+        far_outputs = sides * heads * (n - stripe) * dim if far else 0
+        kept = 10 * vectors + 3 * by_row + heads * (near + n * height) + far_outputs
+        block = min(together, heads) * height * (height + n_near)
+        amid = kept + max(min(n // height, 2) * block, block + (4 * vectors if far else 0))
+        end = kept + block + 4 * heads * rows * dim
     tables = 2 * (2 * k + 1) * dim
     return Cost(products * dim, 4 * max(amid + tables, end + 2 * tables))
 
