@@ -18,7 +18,7 @@ either_kernel = pytest.mark.parametrize("fused", [True, False], ids=["fused", "p
 
 @contextmanager
 def small_blocks(stripe=3, block=2, cached=1, fused=True):
-    sizes = {"STRIPE": stripe, "BLOCK": block, "CACHED_SCORES": cached}
+    sizes = {"STRIPE": stripe, "SMALL_BLOCK": block, "CACHED_SCORES": cached}
     with ExitStack() as stack:
         stack.enter_context(patch.multiple(blocks, **sizes))
         if not fused:
@@ -53,6 +53,14 @@ def test_gradcheck(fused, causal):
             lambda *inputs: shaw_attention(*inputs, **options, method="banded"),
             [x.requires_grad_() for x in tensors],
         )
+
+
+@either_kernel
+def test_far_keys_may_have_any_memory_layout(fused):
+    tensors, options = make_case(8, 9, 1, batch=1, padded=True)
+    strided = [x.mT.contiguous().mT for x in tensors]
+    with small_blocks(fused=fused):
+        assert_same(results("banded", strided, options), results("loop", tensors, options))
 
 
 @either_kernel

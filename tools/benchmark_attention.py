@@ -19,6 +19,9 @@ from torch import Tensor, nn
 from relpos_lib import MultiHeadAttention, shaw_attention
 from relpos_lib.attention.measure import prepare_pass
 from relpos_lib.attention.shaw import fastest_method
+from relpos_lib.schemes.base import Scheme
+from relpos_lib.schemes.names import Encoding
+from relpos_lib.schemes.shaw import Shaw
 
 K, DIM, WIDTH = 16, 64, 512
 TOKENS = 2048
@@ -67,19 +70,40 @@ def attention(seconds: float) -> Rows:
         yield length, *cells
 
 
+class TablesOnly(Shaw):
+    """Fused attention plus the products with the tables, which the gather and the band add.
+
+    No key is matched to a row, so this is not Shaw's attention. It shows what that part costs.
+    """
+
+    def attend(
+        self, query: Tensor, key: Tensor, value: Tensor, causal: bool, key_mask: Tensor | None
+    ) -> Tensor:
+        assert self.key_table is not None
+        assert self.value_table is not None
+        output = Scheme.attend(self, query, key, value, causal, key_mask)
+        return output + query @ self.key_table.mT @ self.value_table
+
+    def bias(self, query: Tensor, key: Tensor) -> None:
+        return None
+
+
 def layer(seconds: float) -> Rows:
     """A whole layer, as a multiple of the same layer with no positions"""
-    yield "length", "batch", "causal", "not causal"
+    yield "length", "batch", "causal", "not causal", "not causal, table products only"
     for length in (2**power for power in range(5, 14)):
         for batch in sorted({1, max(TOKENS // length, 1)}):
             x, cells = torch.randn(batch, length, WIDTH), []
             for causal in True, False:
-                plain, shaw = (
-                    layer_pass(MultiHeadAttention(WIDTH, WIDTH // DIM, name, k=K, causal=causal), x)
-                    for name in ("none", "shaw")
+                encodings: list[Encoding] = ["none", "shaw"]
+                if not causal and length <= 1024:
+                    encodings.append(partial(TablesOnly, k=K))
+                plain, *others = (
+                    layer_pass(MultiHeadAttention(WIDTH, WIDTH // DIM, each, k=K, causal=causal), x)
+                    for each in encodings
                 )
-                cells += ratios(plain, [shaw], seconds)
-            yield length, batch, *cells
+                cells += ratios(plain, others, seconds)
+            yield length, batch, *[*cells, ""][:3]
 
 
 def wav2vec(seconds: float) -> Rows:

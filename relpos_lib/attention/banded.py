@@ -34,14 +34,16 @@ def banded(
         (query.new_zeros(()) if table is None else table).expand(batch, heads, sum(k) + 1, dim)
         for table in (key_table, value_table)
     ]
-    inputs = [x.flatten(0, 1).contiguous() for x in (query / dim**0.5, key, value, *tables)]
+    inputs = [x.flatten(0, 1) for x in (query / dim**0.5, key, value, *tables)]
+    far, near = divide(batch * heads, n_query, key.shape[2], k, causal)
+    if far:
+        inputs = [x.contiguous() for x in inputs]  # for the kernel
     padding = None
     if key_mask is not None:
         padding = query.new_zeros(key_mask.shape).masked_fill(~key_mask, _padded_score(query))
         padding = padding.repeat_interleave(heads, 0)[..., None]
-    parts = divide(batch * heads, n_query, key.shape[2], k, causal)
     keep = torch.is_grad_enabled() and any(x.requires_grad for x in inputs)
-    output: Tensor = _Banded.apply(*inputs, padding, parts, keep)  # type: ignore[no-untyped-call]
+    output: Tensor = _Banded.apply(*inputs, padding, far, near, keep)  # type: ignore[no-untyped-call]
     return output.view_as(query)
 
 
@@ -57,14 +59,15 @@ class _Banded(torch.autograd.Function):
         key_table: Tensor,
         value_table: Tensor,
         padding: Tensor | None,
-        parts: tuple[list[Far], list[Near]],
+        far: list[Far],
+        near: list[Near],
         keep: bool,
     ) -> Tensor:
         row_scores = query @ key_table.mT
         output, row_weights = torch.empty_like(query), torch.zeros_like(row_scores)
         # Measuring all of a query's scores from their common top keeps large ones finite.
         top = torch.full_like(row_scores[..., :1], _padded_score(query) / 2)
-        (far, near), sides, kept = parts, [], []
+        sides, kept = [], []
 
         for here, keys, row in far:
             mixed, log_sum = kernel.attend(query[here], key[keys], value[keys], _of(padding, keys))
@@ -94,7 +97,7 @@ class _Banded(torch.autograd.Function):
         # The top score has weight 1, so only a query with no keys has a smaller total.
         total = row_weights.sum(-1, keepdim=True).clamp_(min=1)
         output.baddbmm_(row_weights, value_table).div_(total)
-        ctx.parts = parts
+        ctx.parts = far, near
         ctx.save_for_backward(
             query, key, value, key_table, value_table, padding, output, row_weights, total, *kept
         )
@@ -108,12 +111,13 @@ class _Banded(torch.autograd.Function):
                 'use method="gather" with create_graph=True'
             )
         with without_autocast(grads[0]):
-            return *_gradients(grads[0], ctx.parts, *ctx.saved_tensors), None, None, None
+            return *_gradients(grads[0], *ctx.parts, *ctx.saved_tensors), None, None, None, None
 
 
 def _gradients(
     grad: Tensor,
-    parts: tuple[list[Far], list[Near]],
+    far: list[Far],
+    near: list[Near],
     query: Tensor,
     key: Tensor,
     value: Tensor,
@@ -130,7 +134,7 @@ def _gradients(
     by_row = (grad @ value_table.mT).sub_((grad * output).sum(-1, keepdim=True))
     d_query = torch.empty_like(query)
     d_key, d_value, d_row_scores = map(torch.zeros_like, (key, value, row_weights))
-    (far, near), kept = parts, iter(saved)
+    kept = iter(saved)
 
     for block in near:
         here, keys, weights = block.queries, block.keys, next(kept)

@@ -20,7 +20,7 @@ from torch import Tensor
 
 STRIPE = 1024
 """The fused kernel reaches its full speed only when it is given about this many queries."""
-BLOCK = 128
+SMALL_BLOCK, LARGE_BLOCK = 64, 128
 """Queries in a near block. More make faster products; fewer leave less room to the gaps."""
 CACHED_SCORES = 2**19
 """A near block takes as many heads as keep its scores within about this many numbers."""
@@ -85,7 +85,7 @@ class Near:
 
 def block_size(n_query: int, n_near: int) -> tuple[int, int]:
     """Return the most heads, and the most queries, in one near block."""
-    height = min(BLOCK, n_query)
+    height = min(SMALL_BLOCK if n_near <= 4 * LARGE_BLOCK else LARGE_BLOCK, n_query)
     return max(CACHED_SCORES // (height * (height + n_near)), 1), height
 
 

@@ -3,8 +3,8 @@
 torch's fused CPU kernel computes that number, but only its private operators hand it out. They
 are named here and nowhere else; other devices, and a torch without them, take the public route.
 
-Tensors are `[heads, length, dim]`, the query is already scaled, and `padding` is added to the
-scores.
+Tensors are `[heads, length, dim]` with a contiguous last axis, which the private operators assume
+without checking. The query is already scaled, and `padding` is added to the scores.
 """
 
 import torch

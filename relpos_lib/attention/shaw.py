@@ -95,5 +95,7 @@ def shaw_attention(
 
 def fastest_method(query: Tensor, key: Tensor) -> str:
     """The gather makes fewer calls to torch; the banded form does less for each pair."""
-    n_query, n_key = query.shape[2], key.shape[2]
-    return "gather" if n_query == 1 or n_query * n_key <= 64 * 64 else "banded"
+    batch, heads, n_query, _ = query.shape
+    pairs = n_query * key.shape[2]
+    small = n_query == 1 or pairs <= 2**12 or batch * heads * pairs <= 2**17
+    return "gather" if small else "banded"
