@@ -1,25 +1,24 @@
 """Find labels that are cut off, or that run into each other."""
 
-from itertools import combinations
+import numpy as np
 
 from relpos_lib.figures.canvas import Canvas
+from relpos_lib.figures.lettering import Lettering
 
 
 def label_faults(picture, canvas=None):
-    canvas = canvas or Canvas()
-    with canvas.showing(picture.rows, picture.heights, picture.caption) as figure:
-        canvas.png(small=False)
-        texts = list(figure.texts)
-        for ax in figure.axes:
-            texts += [ax.title, *ax.texts]
-            for axis in (axis for axis in (ax.xaxis, ax.yaxis) if axis.get_visible()):
-                low, high = sorted(axis.get_view_interval())
-                ticks = zip(axis.get_majorticklocs(), axis.get_majorticklabels(), strict=True)
-                texts += [axis.label, *(label for place, label in ticks if low <= place <= high)]
-        boxes = [
-            (t.get_text(), t.get_window_extent().padded(-1)) for t in texts if t.get_text().strip()
-        ]
-        page = figure.bbox
-    cut = [text for text, box in boxes if not (page.contains(*box.p0) and page.contains(*box.p1))]
-    crossed = [(a, b) for (a, one), (b, other) in combinations(boxes, 2) if one.overlaps(other)]
-    return cut + crossed
+    figure = (canvas or Canvas()).show(picture.rows, picture.heights).figure
+    texts, boxes = [], []
+    for batch in figure.findobj(Lettering):
+        places = batch.get_offset_transform().transform(batch.get_offsets())
+        for text, path, place in zip(batch.texts, batch.get_paths(), places, strict=True):
+            if len(path.vertices):
+                points = batch.get_transform().transform(path.vertices) + place
+                texts.append(text)
+                boxes.append((points.min(0), points.max(0)))
+    low, high = np.transpose(boxes, (1, 0, 2))
+    cut = ((low < 0) | (high > figure.bbox.p1)).any(1)
+    crossed = np.triu(((low[:, None] < high) & (high[:, None] > low)).all(2), 1)
+    return [texts[i] for i in cut.nonzero()[0]] + [
+        (texts[i], texts[j]) for i, j in np.argwhere(crossed)
+    ]

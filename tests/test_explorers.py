@@ -200,3 +200,9 @@ def test_the_output_holds_a_widget_a_picture_and_the_caption():
 def test_a_picture_saves_for_slides(tmp_path, kind, start):
     ex.clipping().picture(k=3).save(tmp_path / f"slide.{kind}")
     assert (tmp_path / f"slide.{kind}").read_bytes().startswith(start)
+
+
+def test_the_legibility_check_sees_crowded_labels():
+    crowded = Bars([1, 2], title="t", xticks=["a very long label " * 6] * 2)
+    faults = label_faults(Picture(crowded, caption=""))
+    assert {type(fault) for fault in faults} == {str, tuple}

@@ -2,7 +2,7 @@
 
     python tools/benchmark_explorers.py
 
-The baseline is what `@interact` does with a plotting function: the same panels on a new pyplot
+The baseline is what `@interact` does with a plotting function: the same data on a new pyplot
 figure with a constrained layout, turned into a PNG as the inline backend does it.
 """
 
@@ -13,13 +13,15 @@ from functools import partial
 
 import matplotlib.pyplot as plt
 from IPython.core.pylabtools import print_figure
+from matplotlib.axes import Axes
 
 from relpos_lib import explorers
 from relpos_lib.explorers import Explorer
-from relpos_lib.figures import Picture
-from relpos_lib.figures.style import settings
+from relpos_lib.figures import Arrows, Bars, Heatmap, Lines, Picture
+from relpos_lib.figures.canvas import WIDTH
+from relpos_lib.figures.panel import Panel
 
-REPEATS = 9
+REPEATS = 4
 CASES: list[tuple[Callable[[], Explorer], str, tuple[int, int]]] = [
     (explorers.unseen, "test_length", (63, 64)),
     (explorers.unseen, "test_length", (511, 512)),
@@ -40,27 +42,42 @@ CASES: list[tuple[Callable[[], Explorer], str, tuple[int, int]]] = [
 ]
 
 
+def plot_plainly(ax: Axes, panel: Panel) -> None:
+    """Draw a panel with the usual calls. Cell values and frames are left out, in its favor."""
+    ax.set(title=panel.title, xlabel=panel.xlabel, ylabel=panel.ylabel)
+    if isinstance(panel, Heatmap):
+        image = ax.imshow(panel.values, aspect="auto")
+        if panel.has_key:
+            plt.colorbar(image, ax=ax, location="bottom")
+    elif isinstance(panel, Lines):
+        for line in panel.series:
+            ax.plot(line.x, line.y.mean(0), label=line.label)
+        if any(line.label for line in panel.series):
+            ax.legend()
+    elif isinstance(panel, Bars):
+        ax.bar(range(panel.values.shape[1]), panel.values.mean(0))
+    elif isinstance(panel, Arrows):
+        for x, y in panel.arrows.values():
+            ax.arrow(0, 0, float(x), float(y))
+
+
 def on_a_new_figure(draw: Callable[[], Picture]) -> None:
     picture = draw()
-    with plt.rc_context({key: settings()[key] for key in ("font.size", "axes.titlesize")}):
-        figure = plt.figure(
-            figsize=(8.6, sum(picture.heights) + len(picture.rows)), layout="constrained"
-        )
-        rows = figure.add_gridspec(len(picture.rows), 1, height_ratios=picture.heights)
-        for number, row in enumerate(picture.rows):
-            cells = rows[number].subgridspec(1, len(row))
-            for column, panel in enumerate(row):
-                ax = figure.add_subplot(cells[column])
-                panel.draw(ax)
-                ax.set(title=panel.title, xlabel=panel.xlabel, ylabel=panel.ylabel)
-        print_figure(figure, "png", bbox_inches="tight")
+    size = (WIDTH, sum(picture.heights) + len(picture.rows))
+    figure = plt.figure(figsize=size, layout="constrained")
+    rows = figure.add_gridspec(len(picture.rows), 1)
+    for number, row in enumerate(picture.rows):
+        cells = rows[number].subgridspec(1, len(row))
+        for column, panel in enumerate(row):
+            plot_plainly(figure.add_subplot(cells[column]), panel)
+    print_figure(figure, "png", bbox_inches="tight")
     plt.close(figure)
 
 
 def milliseconds(action: Callable[[], object]) -> float:
-    start = time.perf_counter()
+    start = time.process_time()
     action()
-    return 1000 * (time.perf_counter() - start)
+    return 1000 * (time.process_time() - start)
 
 
 def main() -> None:

@@ -35,7 +35,7 @@ def progress_bar(label: str, *below: widgets.Widget) -> Iterator[widgets.FloatPr
     """Show a bar that runs from 0 to 1, and take it away when the work ends."""
     bar = widgets.FloatProgress(max=1, description=label, style={"description_width": "initial"})
     box = widgets.VBox([bar, *below])
-    display({"text/plain": "Progress"} | widget_view(box), raw=True)  # type: ignore[no-untyped-call]
+    display(widget_view(box), raw=True)  # type: ignore[no-untyped-call]
     try:
         yield bar
     finally:

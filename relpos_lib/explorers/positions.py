@@ -7,7 +7,7 @@ from relpos_lib.explorers.controls import LENGTHS, Control, Slider, toggle
 from relpos_lib.explorers.explorer import Explorer
 from relpos_lib.explorers.material import SENTENCE, counted, quoted
 from relpos_lib.figures import Bars, Heatmap, Picture
-from relpos_lib.figures.panel import number
+from relpos_lib.figures.lettering import number
 from relpos_lib.figures.style import BLUE, ORANGE
 from relpos_lib.offsets import offset_matrix
 

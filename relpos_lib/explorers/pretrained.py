@@ -9,7 +9,7 @@ from torch.nn.functional import normalize
 from relpos_lib.explorers.controls import Control, Slider
 from relpos_lib.explorers.explorer import Explorer
 from relpos_lib.figures import Heatmap, Lines, Picture, Series
-from relpos_lib.figures.panel import number
+from relpos_lib.figures.lettering import number
 from relpos_lib.figures.style import BLUE, GREEN, RED
 from relpos_lib.schemes.t5 import t5_bucket
 
@@ -52,7 +52,7 @@ def w2v_tables(keys: Tensor, left: int = 64) -> Explorer:
             ),
         )
 
-    return Explorer(draw, layer=Slider("layer", range(len(keys)), len(keys) // 2))
+    return Explorer(draw, layer=Slider("layer", range(len(keys)), 0))
 
 
 def t5_table(tables: Mapping[str, Tensor]) -> Explorer:

@@ -8,7 +8,7 @@ from relpos_lib.explorers.controls import LENGTHS, Control, Slider
 from relpos_lib.explorers.explorer import Explorer
 from relpos_lib.explorers.material import DIM, diagonal_spread, vectors
 from relpos_lib.figures import Arrows, Heatmap, Lines, Picture, Series
-from relpos_lib.figures.panel import number
+from relpos_lib.figures.lettering import number
 from relpos_lib.figures.style import BLUE, ENCODING_COLORS, ORANGE
 from relpos_lib.schemes.absolute import angles
 from relpos_lib.schemes.rope import LAYOUTS, rope

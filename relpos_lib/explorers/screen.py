@@ -22,8 +22,7 @@ class Screen:
         self.widget = widgets.VBox([self.message, self.image])
 
     def show(self, picture: Picture) -> None:
-        with self._canvas.showing(picture.rows, picture.heights):
-            png = b64encode(self._canvas.png(small=False)).decode()
+        png = b64encode(self._canvas.show(picture.rows, picture.heights).png(small=False)).decode()
         self.image.value = (
             f'<img src="data:image/png;base64,{png}" alt="{escape(picture.alt)}" '
             f'style="max-width: 100%; display: block">{paragraph(picture.caption, "status")}'

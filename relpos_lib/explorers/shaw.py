@@ -19,7 +19,7 @@ from relpos_lib.explorers.material import (
     words_of,
 )
 from relpos_lib.figures import Arrows, Bars, Heatmap, Lines, Picture, Series
-from relpos_lib.figures.panel import number
+from relpos_lib.figures.lettering import number
 from relpos_lib.figures.style import BLUE
 from relpos_lib.offsets import offset_matrix, relative_index
 from relpos_lib.schemes.absolute import sinusoids
@@ -69,11 +69,11 @@ def score_terms() -> Explorer:
 
     return Explorer(
         draw,
-        k=Slider("k", range(17), 5),
         query=Slider(
             "query word", range(MOST_WORDS), 2, lambda v: len(words_of(v["sentence"])) - 1
         ),
         shift=Slider("shift", range(513), 0),
+        k=Slider("k", range(17), 5),
         positions=Control("positions", ("relative", "absolute"), "relative"),
         sentence=TextBox("sentence", ("a", LONG_SENTENCE), SENTENCE),
     )
@@ -87,7 +87,7 @@ def clipping() -> Explorer:
         query = min(query, length - 1)
         index, rows = relative_index(length, length, k), torch.arange(2 * k + 1)
         readers = index[query].bincount(minlength=len(rows))
-        by_row = partial(Heatmap, center=k, limit=max(k, 1), decimals=0)
+        by_row = partial(Heatmap, center=k, limit=max(k, 1), decimals=0, color_bar=False)
         strip = by_row(
             index[query][None],
             title="The table row that the framed query reads for each key",
@@ -97,11 +97,13 @@ def clipping() -> Explorer:
             stretch=True,
             xticks=sentence[:length] if length <= len(sentence) else 0,
         )
-        matrix = by_row(index, title="Index matrix", outline=_row_mask(length, query))
+        matrix = by_row(
+            index, title="Index matrix", color_bar=True, outline=_row_mask(length, query)
+        )
         table = by_row(
             rows[:, None],
             title="Table",
-            xlabel="framed: read",
+            xlabel="read if framed",
             ylabel="the row's offset",
             xticks=[""],
             yticks=-k,

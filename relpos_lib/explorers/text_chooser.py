@@ -9,7 +9,7 @@ import ipywidgets as widgets
 from relpos_lib.explorers.controls import LABEL_STYLE
 from relpos_lib.explorers.screen import Screen, frame, live_or_saved
 from relpos_lib.figures import Bars, Picture
-from relpos_lib.figures.panel import word_label
+from relpos_lib.figures.lettering import word_label
 from relpos_lib.figures.picture import Bundle
 from relpos_lib.learning.text_task import TextTask
 from relpos_lib.sources.text import decode_text, load_text

@@ -11,8 +11,8 @@ from matplotlib.collections import PolyCollection
 from matplotlib.patches import Circle, FancyArrow
 from numpy.typing import NDArray
 
-from relpos_lib.figures import panel
-from relpos_lib.figures.panel import KEY_HEIGHT, Margins, Panel, as_array, inches, number
+from relpos_lib.figures.lettering import LEFT, RIGHT, number, text_width, write
+from relpos_lib.figures.panel import Panel, as_array, inches, round_ticks
 from relpos_lib.figures.style import BLUE, GRAY, INK, MARKERS, PALE, color_of
 
 MOST_MARKERS = 16
@@ -51,9 +51,9 @@ class Lines(Panel):
     levels: Mapping[str, float] = field(default_factory=dict)
 
     @property
-    def margins(self) -> Margins:
+    def margins(self) -> tuple[float, float]:
         names = [*(line.label for line in self.series), *self.levels]
-        return super().margins._replace(right=0.2 + max(map(panel.text_width, names), default=0))
+        return super().margins[0], 0.2 + max(map(text_width, names), default=0)
 
     def describe(self) -> str:
         names = ", ".join(line.label for line in self.series if line.label)
@@ -92,20 +92,21 @@ class Lines(Panel):
         width, height = inches(ax)
         if self.xticks is not None:
             places = np.log2([*self.xticks]) if self.xlog else [*self.xticks]
-            panel.set_ticks(ax.xaxis, places, [*self.xticks.values()])
+            self._tick_x(ax, places, [*self.xticks.values()])
         elif self.xlog:
             step = 1 + int((right - left) * 0.5 / width)
             powers = range(math.ceil(left), math.floor(right) + 1, step)
-            panel.set_ticks(ax.xaxis, powers, [number(2.0**power) for power in powers])
+            self._tick_x(ax, powers, [number(2.0**power) for power in powers])
         else:
-            panel.set_ticks(ax.xaxis, panel.round_ticks(left, right, width, whole=True))
+            self._tick_x(ax, round_ticks(left, right, width, whole=True))
         if not self.ylog:
-            panel.set_ticks(ax.yaxis, panel.round_ticks(low, high, 1.9 * height))
+            self._tick_y(ax, round_ticks(low, high, 1.9 * height))
             return
         steps = (1, 2, 5) if high - low < 2 else (1,)
         powers = range(math.floor(low), math.ceil(high) + 1, 1 + int((high - low) / 7))
         values = [step * 10.0**power for power in powers for step in steps]
-        panel.set_ticks(ax.yaxis, np.log10(values), [_short(value) for value in values])
+        values = [value for value in values if 10**low <= value <= 10**high]
+        self._tick_y(ax, np.log10(values), [_short(value) for value in values])
 
 
 @dataclass
@@ -147,23 +148,22 @@ class Bars(Panel):
         ax.set_xlim(first - 0.6, first + count - 0.4)
         ax.set_ylim(*_padded(low, high, room * (low < 0), room))
         counts = bool((self.values % 1 == 0).all() and high > 1)
-        ticks = panel.round_ticks(low, high, 1.9 * height, whole=counts)
-        panel.set_ticks(ax.yaxis, ticks, [_short(tick) for tick in ticks])
+        ticks = round_ticks(low, high, 1.9 * height, whole=counts)
+        self._tick_y(ax, ticks, [_short(tick) for tick in ticks])
         if not isinstance(self.xticks, int):
-            panel.set_ticks(ax.xaxis, places, self.xticks)
+            self._tick_x(ax, places, self.xticks)
         elif width / count > 0.3:
-            panel.set_ticks(ax.xaxis, places)
+            self._tick_x(ax, places)
         else:
-            panel.set_ticks(ax.xaxis, panel.round_ticks(first, places[-1], width, whole=True))
+            self._tick_x(ax, round_ticks(first, places[-1], width, whole=True))
         if self.decimals is not None:
             self._write_values(ax, places, means, width / count)
 
     def _write_values(self, ax: Axes, places: Any, means: Any, room: float) -> None:
-        texts = [f"{mean:z,.{self.decimals}f}".replace("-", "\N{MINUS SIGN}") for mean in means]
-        if panel.text_width(max(texts, key=len), 8) + 0.04 < room:
-            tops = self.values.max(0).clip(min=0) + 0.025 * np.ptp(ax.get_ylim())
-            for place, top, text in zip(places, tops, texts, strict=True):
-                ax.text(place, top, text, ha="center", va="bottom", size=8)
+        texts = [number(mean, self.decimals) for mean in means]
+        if text_width(max(texts, key=len), 8) + 0.04 < room:
+            tops = self.values.max(0).clip(min=0)
+            write(ax, texts, places, tops, coordinates=ax.transData, nudge=(0, 0.11), size=8)
 
 
 @dataclass
@@ -181,9 +181,8 @@ class Arrows(Panel):
         return True
 
     @property
-    def margins(self) -> Margins:
-        margins = super().margins
-        return margins._replace(bottom=margins.bottom + KEY_HEIGHT)
+    def has_key(self) -> bool:
+        return True
 
     def draw(self, ax: Axes) -> None:
         tips = as_array([as_array(tip) for tip in self.arrows.values()])
@@ -199,9 +198,10 @@ class Arrows(Panel):
             ax.add_artist(arrow)
         ax.set_xlim(-reach, reach)
         ax.set_ylim(-reach, reach)
-        for axis in ax.xaxis, ax.yaxis:
-            panel.set_ticks(axis, panel.round_ticks(-reach, reach, inches(ax)[0], whole=True))
-        panel.draw_key(ax, key, self.margins.bottom - 0.17)
+        ticks = round_ticks(-reach, reach, inches(ax)[0], whole=True)
+        self._tick_x(ax, ticks)
+        self._tick_y(ax, ticks)
+        self._draw_key(ax, dict(key))
 
 
 def _span(arrays: Sequence[NDArray[np.float64]]) -> tuple[float, float]:
@@ -225,9 +225,11 @@ def _mark(ax: Axes, name: str, x: float) -> None:
     left, right = ax.get_xlim()
     if left <= x <= right:
         ax.plot([x, x], ax.get_ylim(), "--", color=GRAY, lw=1, zorder=1)
-        side = "left" if x < (left + right) / 2 else "right"
-        place = ax.get_xaxis_transform()
-        ax.text(x, 0.99, f" {name} ", color=GRAY, size=8, ha=side, va="top", transform=place)
+        align, gap = (LEFT, 0.04) if x < (left + right) / 2 else (RIGHT, -0.04)
+        top = ax.get_xaxis_transform()
+        write(
+            ax, [name], x, 1, coordinates=top, nudge=(gap, -0.08), align=align, size=8, color=GRAY
+        )
 
 
 def _name_lines(ax: Axes, names: Sequence[tuple[float, str, str]]) -> None:
@@ -238,5 +240,5 @@ def _name_lines(ax: Axes, names: Sequence[tuple[float, str, str]]) -> None:
     wanted = np.array([(y - low) / (high - low) * height for y, _, _ in names]).clip(0.08)
     raised = np.maximum.accumulate(wanted - steps)
     places = np.minimum(raised, height - 0.05 - steps.max(initial=0)) + steps
-    for y, (_, name, color) in zip(places, names, strict=True):
-        ax.text(width + 0.07, y, name, color=color, va="center", transform=panel.from_corner(ax))
+    colors = [color for _, _, color in names]
+    write(ax, [name for _, name, _ in names], width + 0.07, places, align=LEFT, color=colors)

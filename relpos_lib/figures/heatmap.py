@@ -2,27 +2,33 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
-from matplotlib.collections import LineCollection, PathCollection
+from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import Colormap, ListedColormap
 from matplotlib.image import AxesImage
-from matplotlib.path import Path
-from matplotlib.textpath import TextPath
-from matplotlib.transforms import Affine2D
 from numpy.typing import NDArray
 
-from relpos_lib.figures import panel
-from relpos_lib.figures.panel import KEY_HEIGHT, Margins, Panel, as_array, inches, number
+from relpos_lib.figures.lettering import (
+    LEFT,
+    RIGHT,
+    from_corner,
+    number,
+    text_width,
+    word_label,
+    write,
+)
+from relpos_lib.figures.panel import KEY_RISE, Panel, as_array, inches, round_ticks
 from relpos_lib.figures.style import INK
 
 MOST_NUMBERS = 400
 MOST_WORDS = 32
+# Without their darkest shades, against which a frame would not show.
+SIGNED = ListedColormap(colormaps["RdBu_r"](np.linspace(0.1, 0.9, 101)))
+POSITIVE = ListedColormap(colormaps["Purples"](np.linspace(0, 0.9, 100)))
 
 
 @dataclass
@@ -32,7 +38,7 @@ class Heatmap(Panel):
     `scale` is "signed" (centered on zero, out to `limit`), "positive" (zero to `limit`), or a
     mapping from names to colors for the values 0, 1, 2, ... `center` moves the middle of a signed
     scale. `xticks` and `yticks` are words, or the number of the first column or row. `outline`
-    is a boolean matrix of cells to frame.
+    is a boolean matrix of cells to frame. `stretch` lets a square matrix fill its width.
     """
 
     kind = "Heat map"
@@ -48,6 +54,7 @@ class Heatmap(Panel):
     outline: Any = None
     decimals: int | None = 1
     stretch: bool = False
+    color_bar: bool = True
 
     def __post_init__(self) -> None:
         self.values = as_array(self.values)
@@ -59,39 +66,50 @@ class Heatmap(Panel):
         return not self.stretch and self.values.shape[0] == self.values.shape[1]
 
     @property
-    def xlabel_depth(self) -> float:
-        if isinstance(self.xticks, int):
-            return super().xlabel_depth
-        return max(0.28, 0.16 + _word_room(self.xticks))
-
-    @property
-    def margins(self) -> Margins:
-        left, right, top, bottom = super().margins
+    def margins(self) -> tuple[float, float]:
+        left, right = super().margins
         if self.ylabel and not isinstance(self.yticks, int):
             left = max(left, 0.36 + _word_room(self.yticks))
-        return Margins(left, right, top, bottom + KEY_HEIGHT)
+        return left, right
+
+    @property
+    def has_key(self) -> bool:
+        # A small matrix has its values written in the cells, and needs no color bar.
+        small = max(self.values.shape) <= 6 and self.decimals is not None
+        return self.color_bar and not (small and isinstance(self.scale, str))
+
+    def xlabel_depth(self, width: float) -> float:
+        if isinstance(self.xticks, int) or not _upright(self.xticks, width):
+            return super().xlabel_depth(width)
+        return 0.23 + _word_room(self.xticks)
 
     def draw(self, ax: Axes) -> None:
         rows, columns = self.values.shape
         width, height = inches(ax)
         colors, low, high = self._color_scale()
-        # No more cells than the sharpest rendering has pixels.
-        shown = self.values[:: 1 + rows // 600, :: 1 + columns // 1200]
+        shown = self.values[
+            np.ix_(_sampled(rows, ax.bbox.height), _sampled(columns, ax.bbox.width))
+        ]
         pixels = colors((shown - low) / (high - low), bytes=True)
-        _add_image(ax, pixels, (-0.5, columns - 0.5, rows - 0.5, -0.5))
-        ax.set_xlim(-0.5, columns - 0.5)
-        ax.set_ylim(rows - 0.5, -0.5)
-        _cell_ticks(ax.xaxis, self.xticks, columns, width)
-        _cell_ticks(ax.yaxis, self.yticks, rows, height)
+        extent = (-0.5, columns - 0.5, rows - 0.5, -0.5)
+        ax.add_image(
+            AxesImage(ax, interpolation="nearest", origin="upper", extent=extent, data=pixels)
+        )
+        ax.set_xlim(extent[:2])
+        ax.set_ylim(extent[2:])
+        upright = _upright(self.xticks, width)
+        self._tick_x(ax, *_cell_ticks(self.xticks, columns, width), upright=upright)
+        self._tick_y(ax, *_cell_ticks(self.yticks, rows, height))
         if self.decimals is not None and self.values.size <= MOST_NUMBERS:
-            _write_values(ax, self.values, self.decimals, pixels)
+            _write_values(
+                ax, self.values, self.decimals, colors((self.values - low) / (high - low))
+            )
         if self.outline is not None:
             _frame(ax, as_array(self.outline), thin=width / columns < 0.06)
-        depth = self.margins.bottom - 0.17
-        if isinstance(self.scale, str):
-            _color_bar(ax, colors, low, high, depth)
-        else:
-            panel.draw_key(ax, list(self.scale.items()), depth)
+        if not isinstance(self.scale, str):
+            self._draw_key(ax, self.scale)
+        elif self.has_key:
+            _color_bar(ax, colors, low, high, KEY_RISE - self.depth(width))
 
     def _color_scale(self) -> tuple[Colormap, float, float]:
         if not isinstance(self.scale, str):
@@ -99,66 +117,54 @@ class Heatmap(Panel):
         finite = self.values[np.isfinite(self.values)]
         limit = self.limit or float(np.abs(finite - self.center).max(initial=0)) or 1.0
         if self.scale == "signed":
-            return colormaps["RdBu_r"], self.center - limit, self.center + limit
-        return colormaps["Purples"], 0, limit
+            return SIGNED, self.center - limit, self.center + limit
+        return POSITIVE, 0, limit
+
+
+def _sampled(cells: int, pixels: float) -> NDArray[np.int64]:
+    """Pick no more rows or columns than there are pixels to show them."""
+    count = min(cells, int(pixels))
+    return ((np.arange(count) + 0.5) * cells / count).astype(np.int64)
 
 
 def _word_room(words: Sequence[str]) -> float:
-    labels = {panel.word_label(word, place) for place, word in enumerate(words[:MOST_WORDS])}
-    return max(0.25, *map(panel.text_width, labels))
+    labels = {word_label(word, place) for place, word in enumerate(words[:MOST_WORDS])}
+    return max(0.25, *map(text_width, labels))
 
 
-def _add_image(ax: Axes, pixels: Any, extent: tuple[float, float, float, float]) -> AxesImage:
-    image = AxesImage(ax, interpolation="nearest", origin="upper", extent=extent)
-    image.set_data(pixels)
-    return ax.add_image(image)
+def _words_fit(words: Sequence[str], room: float) -> bool:
+    return len(words) <= MOST_WORDS and room / len(words) > 0.15
 
 
-def _cell_ticks(axis: Axis, ticks: Sequence[str] | int, count: int, room: float) -> None:
-    if not isinstance(ticks, int) and count <= MOST_WORDS and room / count > 0.15:
-        labels = [panel.word_label(word, place) for place, word in enumerate(ticks)]
-        panel.set_ticks(axis, range(count), labels)
-        across = axis is axis.axes.xaxis
-        upright = across and max(map(panel.text_width, labels)) + 0.05 > room / count
-    else:
-        first = ticks if isinstance(ticks, int) else 0
-        widest = max(panel.text_width(number(n)) for n in (first, first + count - 1))
-        numbers: Sequence[float] = range(first, first + count)
-        if room / count < 0.12 + widest or count > 12:
-            numbers = panel.round_ticks(first, first + count - 1, room, whole=True)
-        panel.set_ticks(axis, [n - first for n in numbers], [number(n) for n in numbers])
-        upright = False
-    axis.set_tick_params(labelrotation=90 if upright else 0)
+def _upright(ticks: Sequence[str] | int, width: float) -> bool:
+    if isinstance(ticks, int) or not _words_fit(ticks, width):
+        return False
+    return _word_room(ticks) + 0.05 > width / len(ticks)
 
 
-@lru_cache(maxsize=4096)
-def _centered_text(text: str) -> Path:
-    path = TextPath((0, 0), text, size=1)
-    vertices = np.asarray(path.vertices)
-    return Path(vertices - ((vertices[:, 0].max() + 0.06) / 2, 0.37), path.codes)
+def _cell_ticks(
+    ticks: Sequence[str] | int, count: int, room: float
+) -> tuple[Sequence[float], list[str]]:
+    """Return the cells to label, and their labels: words if they fit, or else numbers."""
+    if not isinstance(ticks, int) and _words_fit(ticks, room):
+        return range(count), [word_label(word, place) for place, word in enumerate(ticks)]
+    first = ticks if isinstance(ticks, int) else 0
+    widest = max(text_width(number(n)) for n in (first, first + count - 1))
+    numbers: Sequence[float] = range(first, first + count)
+    if room / count < 0.12 + widest or count > 20:
+        numbers = round_ticks(first, first + count - 1, room, whole=True)
+    return [n - first for n in numbers], [number(n) for n in numbers]
 
 
-def _write_values(ax: Axes, values: NDArray[np.float64], decimals: int, pixels: Any) -> None:
-    """Draw all the numbers as one artist: a Text for each would take most of a frame's time."""
+def _write_values(ax: Axes, values: NDArray[np.float64], decimals: int, colors: Any) -> None:
     rows, columns = np.nonzero(np.isfinite(values))
-    texts = [
-        f"{value:z.{decimals}f}".replace("-", "\N{MINUS SIGN}") for value in values[rows, columns]
-    ]
+    texts = [number(value, decimals) for value in values[rows, columns]]
     width, height = np.array(inches(ax)) * 72 / values.shape[::-1]
-    size = min(9.5, 0.8 * height, 1.4 * width / max(map(len, texts), default=1))
-    if size < 6.5 or not texts:
-        return
-    dark = pixels[rows, columns, :3] @ (0.3, 0.59, 0.11) < 130
-    numbers = PathCollection(
-        [_centered_text(text) for text in texts],
-        offsets=np.column_stack([columns, rows]),
-        offset_transform=ax.transData,
-        transform=Affine2D().scale(size / 72) + ax.figure.dpi_scale_trans,
-        facecolors=["white" if on_dark else INK for on_dark in dark],
-        linewidths=0,
-        snap=False,
-    )
-    ax.add_collection(numbers, autolim=False)
+    size = min(9.5, 0.72 * height, 1.4 * width / max(map(len, texts), default=1))
+    if size >= 6.5:
+        on_dark = colors[rows, columns, :3] @ (0.3, 0.59, 0.11) < 0.5
+        ink = ["white" if dark else INK for dark in on_dark]
+        write(ax, texts, columns, rows, coordinates=ax.transData, size=size, color=ink)
 
 
 def _frame(ax: Axes, inside: NDArray[np.float64], *, thin: bool) -> None:
@@ -176,16 +182,15 @@ def _frame(ax: Axes, inside: NDArray[np.float64], *, thin: bool) -> None:
     ax.add_collection(edges, autolim=False)
 
 
-def _color_bar(ax: Axes, colors: Colormap, low: float, high: float, depth: float) -> None:
+def _color_bar(ax: Axes, colors: Colormap, low: float, high: float, y: float) -> None:
     middle = inches(ax)[0] / 2
     half = min(0.6, max(0.2, middle - 0.48))
-    strip = colors(np.linspace(0, 1, 64)[None], bytes=True)
-    image = _add_image(ax, strip, (middle - half, middle + half, -depth - 0.04, -depth + 0.04))
-    image.set(transform=panel.from_corner(ax), clip_on=False)
-    for value, x, side in (
-        (low, middle - half - 0.04, "right"),
-        (high, middle + half + 0.04, "left"),
-    ):
-        ax.text(
-            x, -depth, number(value), ha=side, va="center", size=8, transform=panel.from_corner(ax)
-        )
+    right, top, bottom = middle + half, y + 0.04, y - 0.04
+    # Each step covers the rest of the one before it, so no seams show.
+    lefts = np.linspace(middle - half, right, 21, endpoint=False)
+    steps = [[(x, bottom), (x, top), (right, top), (right, bottom)] for x in lefts]
+    shades = colors(np.linspace(0, 1, len(steps)))
+    bar = PolyCollection(steps, fc=shades, lw=0, transform=from_corner(ax), clip_on=False)
+    ax.add_collection(bar, autolim=False)
+    write(ax, [number(low)], middle - half - 0.04, y, align=RIGHT, size=8)
+    write(ax, [number(high)], right + 0.04, y, align=LEFT, size=8)

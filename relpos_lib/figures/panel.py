@@ -1,33 +1,22 @@
 """What all panels share: a title, two labeled axes, and room around them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
-from matplotlib.font_manager import FontProperties
-from matplotlib.textpath import text_to_path
-from matplotlib.ticker import FixedFormatter, FixedLocator, MaxNLocator
-from matplotlib.transforms import ScaledTranslation, Transform
+from matplotlib.lines import Line2D
+from matplotlib.markers import TICKDOWN, TICKLEFT
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from relpos_lib.figures.style import can_draw, font_families
+from relpos_lib.figures.lettering import LEFT, MIDDLE, RIGHT, number, text_width, write
+from relpos_lib.figures.style import GRAY
 
-LONGEST_WORD = 9
-KEY_HEIGHT = 0.26
-
-
-class Margins(NamedTuple):
-    """Inches around the plotting area."""
-
-    left: float
-    right: float
-    top: float
-    bottom: float
+KEY_RISE = 0.15
+"""Inches from the bottom of a panel's room up to the middle of its key."""
 
 
 @dataclass(kw_only=True)
@@ -45,12 +34,22 @@ class Panel(ABC):
         return False
 
     @property
-    def xlabel_depth(self) -> float:
-        return 0.28
+    def margins(self) -> tuple[float, float]:
+        """Inches to the left and to the right of the plotting area."""
+        return 0.72 if self.ylabel else 0.12, 0.16
 
     @property
-    def margins(self) -> Margins:
-        return Margins(0.72 if self.ylabel else 0.12, 0.16, 0.32, self.xlabel_depth + 0.24)
+    def has_key(self) -> bool:
+        """Whether a line under the x label explains the colors."""
+        return False
+
+    def xlabel_depth(self, width: float) -> float:
+        """Inches from the foot of a plot this wide down to the middle of its x label."""
+        return 0.35
+
+    def depth(self, width: float) -> float:
+        """Inches from the foot of a plot this wide to the end of all that is under it."""
+        return self.xlabel_depth(width) + 0.17 * bool(self.xlabel) + 0.24 * self.has_key
 
     @abstractmethod
     def draw(self, ax: Axes) -> None:
@@ -59,6 +58,34 @@ class Panel(ABC):
     def describe(self) -> str:
         across = f", {self.xlabel} across" if self.xlabel else ""
         return f"{self.kind}: {self.title}{across}."
+
+    def _tick_x(
+        self, ax: Axes, places: Any, labels: Sequence[str] | None = None, *, upright: bool = False
+    ) -> None:
+        foot = ax.get_xaxis_transform()
+        _tick_marks(ax, places, np.zeros(len(places)), marker=TICKDOWN, transform=foot)
+        align, nudge = (RIGHT, (0, -0.09)) if upright else (MIDDLE, (0, -0.16))
+        labels = labels or [number(place) for place in places]
+        write(ax, labels, places, 0, coordinates=foot, nudge=nudge, align=align, upright=upright)
+
+    def _tick_y(self, ax: Axes, places: Any, labels: Sequence[str] | None = None) -> None:
+        if self.ylabel:
+            side = ax.get_yaxis_transform()
+            _tick_marks(ax, np.zeros(len(places)), places, marker=TICKLEFT, transform=side)
+            labels = labels or [number(place) for place in places]
+            write(ax, labels, 0, places, coordinates=side, nudge=(-0.08, 0), align=RIGHT)
+
+    def _draw_key(self, ax: Axes, colors: Mapping[str, str]) -> None:
+        """Name each color, in a centered row under the x label."""
+        width = inches(ax)[0]
+        edges = np.cumsum([0, *(0.3 + text_width(name) for name in colors)])
+        x, y = edges[:-1] + (width - edges[-1] + 0.15) / 2, KEY_RISE - self.depth(width)
+        write(ax, ["■"] * len(colors), x, y, align=LEFT, color=list(colors.values()))
+        write(ax, list(colors), x + 0.15, y, align=LEFT)
+
+
+def _tick_marks(ax: Axes, x: Any, y: Any, **placement: Any) -> None:
+    ax.add_artist(Line2D(x, y, ls="", color=GRAY, ms=3.5, mew=0.8, clip_on=False, **placement))
 
 
 def as_array(values: Any) -> NDArray[np.float64]:
@@ -73,38 +100,6 @@ def inches(ax: Axes) -> tuple[float, float]:
     return box.width, box.height
 
 
-def from_corner(ax: Axes) -> Transform:
-    """Coordinates in inches from the lower left corner of `ax`."""
-    transform: Transform = ax.figure.dpi_scale_trans + ScaledTranslation(0, 0, ax.transAxes)
-    return transform
-
-
-def number(value: float) -> str:
-    text = f"{value:,.0f}" if abs(value) >= 1000 else f"{round(value, 10) + 0:.3g}"
-    return text.replace("-", "\N{MINUS SIGN}")
-
-
-@lru_cache(maxsize=4096)
-def text_width(text: str, size: float = 9) -> float:
-    """Return the width of a label in inches."""
-    font = FontProperties(family=font_families(), size=size)
-    return 1.04 * text_to_path.get_text_width_height_descent(text, font, False)[0] / 72
-
-
-def word_label(word: str, position: int) -> str:
-    """Shorten a word to fit an axis. One that no installed font can draw goes by its position."""
-    if not all(map(can_draw, word)):
-        return f"#{position}"
-    return word if len(word) <= LONGEST_WORD else word[: LONGEST_WORD - 1] + "…"
-
-
-def set_ticks(axis: Axis, places: Any, labels: Sequence[str] | None = None) -> None:
-    axis.set_major_locator(FixedLocator(list(places)))
-    axis.set_major_formatter(
-        FixedFormatter(list(map(number, places) if labels is None else labels))
-    )
-
-
 def round_ticks(low: float, high: float, room: float, *, whole: bool = False) -> list[float]:
     """Round numbers from `low` to `high`, as many as read well in `room` inches."""
     locator = MaxNLocator(
@@ -112,13 +107,3 @@ def round_ticks(low: float, high: float, room: float, *, whole: bool = False) ->
     )
     ticks = locator.tick_values(low, high) if high > low else [low]
     return [tick for tick in ticks if low - 1e-9 <= tick <= high + 1e-9]
-
-
-def draw_key(ax: Axes, entries: Sequence[tuple[str, str]], depth: float) -> None:
-    """Name each color in a centered row, `depth` inches below the plot."""
-    widths = [0.3 + text_width(name) for name, _ in entries]
-    x = (inches(ax)[0] - sum(widths) + 0.15) / 2
-    for (name, color), width in zip(entries, widths, strict=True):
-        ax.text(x, -depth, "■", color=color, va="center", transform=from_corner(ax))
-        ax.text(x + 0.15, -depth, name, va="center", transform=from_corner(ax))
-        x += width

@@ -32,14 +32,14 @@ class Picture:
         return " ".join([*(panel.describe() for row in self.rows for panel in row), self.caption])
 
     def png(self, *, caption: bool = True) -> bytes:
-        canvas = Canvas(NOTEBOOK_DPI)
-        with canvas.showing(self.rows, self.heights, self.caption if caption else ""):
-            return canvas.png(small=True)
+        return self._drawn(NOTEBOOK_DPI, caption).png(small=True)
 
     def save(self, path: str | PathLike[str], *, caption: bool = False) -> None:
         """Write the figure to `path`, in the format that its ending names: png, svg or pdf."""
-        with Canvas().showing(self.rows, self.heights, self.caption if caption else "") as figure:
-            figure.savefig(path, dpi=SLIDE_DPI)
+        self._drawn(SLIDE_DPI, caption).figure.savefig(path, dpi=SLIDE_DPI)
+
+    def _drawn(self, dpi: int, caption: bool) -> Canvas:
+        return Canvas(dpi).show(self.rows, self.heights, self.caption if caption else "")
 
     def _repr_mimebundle_(self, **_: Any) -> Bundle:
         # The caption is drawn into the image too, since a notebook shows only one form of each

@@ -1,9 +1,5 @@
-"""Colors and fonts. The colors are Okabe and Ito's and Paul Tol's, safe for color-blind readers."""
+"""Colors and fonts. The encodings' colors are from palettes made for color-blind readers."""
 
-from functools import cache
-from typing import Any
-
-from matplotlib import font_manager
 from matplotlib.colors import is_color_like
 
 INK, GRAY, PALE = "#1a1a1a", "#6b6b6b", "#e4e4e4"
@@ -45,33 +41,3 @@ def color_of(name: str, number: int) -> str:
     if name.startswith("#") and is_color_like(name):
         return name
     return ENCODING_COLORS.get(name, OTHER_COLORS[number % len(OTHER_COLORS)])
-
-
-@cache
-def font_families() -> list[str]:
-    installed = set(font_manager.get_font_names())
-    return ["DejaVu Sans", *(name for name in FALLBACK_FONTS if name in installed)]
-
-
-@cache
-def can_draw(character: str) -> bool:
-    paths = (font_manager.findfont(family) for family in font_families())
-    return any(font_manager.get_font(path).get_char_index(ord(character)) for path in paths)
-
-
-def settings() -> dict[Any, Any]:
-    return {
-        "font.family": font_families(),
-        "font.size": 9,
-        "text.parse_math": False,  # A reader's "$x^$" is a word like any other.
-        "text.usetex": False,
-        "text.color": INK,
-        "axes.titlesize": 10,
-        "axes.titley": 1.0,  # A fixed place saves measuring every tick on each draw.
-        "axes.edgecolor": GRAY,
-        "axes.labelcolor": INK,
-        "axes.facecolor": "white",
-        "xtick.color": INK,
-        "ytick.color": INK,
-        "figure.facecolor": "white",
-    }

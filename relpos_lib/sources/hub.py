@@ -21,7 +21,7 @@ class HubUnavailable(OSError):
     def __str__(self) -> str:
         return (
             f"{super().__str__()}. The chapter's saved figures can still be read without "
-            f"running it. If you have the model's {CHECKPOINT}, pass it as file=."
+            f"running it. If you have the model's {CHECKPOINT}, give the path of that file."
         )
 
 
