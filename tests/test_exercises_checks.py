@@ -128,7 +128,8 @@ def test_a_fault_of_form_is_named(say, answer, words):
 def test_a_crash_at_k_0_is_named(say):
     def answer(query, key_table, n_key, k):
         assert k
-        return (query @ key_table.T).gather(1, rp.relative_index(len(query), n_key, k))
+        vectors = key_table[:, rp.relative_index(query.shape[1], n_key, k)]
+        return torch.einsum("hid,hijd->hij", query, vectors)
 
     said = say("gathered_scores", answer)
     assert "only when k is 0" in said

@@ -48,9 +48,16 @@ def split_sizes(
 
 @Implementation(
     sizes={"parts": 2, "n": 1, "level": (3, 1000)},
-    inputs=lambda parts, n, level: (numbers(parts, n, 2), numbers(parts, n) + level),
+    inputs=lambda parts, n, level: (
+        numbers(parts, n, 2),
+        numbers(parts, n) + level,
+        numbers(parts, n),
+        numbers(parts, 2),
+    ),
     axes=("query", "coordinate"),
     mistakes={
+        "The edge scores are not used. They change the parts' shares.": {"key_side": 0},
+        "The edge values are not used. Each is added to its part's output.": {"value_side": 0},
         "The parts are just added. Each was normalized alone, so they need weights.": {
             "share": torch.ones_like
         },
@@ -67,14 +74,21 @@ def split_sizes(
         "Stay in log space.": {"share": lambda x: x.exp() / x.exp().sum(0)},
     },
     hints=[
-        "exp(log_sums[p]) is part p's denominator. What share of the whole denominator is that?",
-        "The shares are log_sums.softmax(0). Give them a last axis, multiply, and sum.",
+        "Adding one number to all of a part's scores leaves its softmax alone. "
+        "What does it do to its log-sum-exp?",
+        "The shares are (log_sums + edge_scores).softmax(0), and the outputs to mix "
+        "are outputs + edge_values[:, None].",
     ],
 )
 def merge(
     outputs: Tensor,
     log_sums: Tensor,
+    edge_scores: Tensor,
+    edge_values: Tensor,
     *,
+    key_side: int = 1,
+    value_side: int = 1,
     share: Callable[[Tensor], Tensor] = lambda x: x.softmax(0),
 ) -> Tensor:
-    return (share(log_sums)[..., None] * outputs).sum(0)
+    shares = share(log_sums + key_side * edge_scores)
+    return (shares[..., None] * (outputs + value_side * edge_values[:, None])).sum(0)

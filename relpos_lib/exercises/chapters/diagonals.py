@@ -52,7 +52,7 @@ def toeplitz(
 
 @Implementation(
     sizes={"n": 1, "cached": 0, "k": 0},
-    inputs=lambda n, cached, k: (numbers(n, 2), numbers(2 * k + 1, 2), n + cached, k),
+    inputs=lambda n, cached, k: (numbers(2, n, 2), numbers(2, 2 * k + 1, 2), n + cached, k),
     mistakes={
         **INDEX,
         **CACHED,
@@ -66,15 +66,18 @@ def toeplitz(
         },
     },
     hints=[
-        "query @ key_table.T, [n_query, 2k + 1], already holds every number that you need.",
-        "by_row.gather(1, index) gives entry [i, j] the number by_row[i, index[i, j]].",
+        "query @ key_table.mT, [heads, n_query, 2k + 1], holds every number that you need.",
+        "gather does not broadcast. Use by_row.gather(-1, index.expand(heads, -1, -1)).",
     ],
 )
 def gathered_scores(
     query: Tensor, key_table: Tensor, n_key: int, k: int, *, wrap: bool = True, **slips: Any
 ) -> Tensor:
-    by_row, index = query @ key_table.T, rows(len(query), n_key, k, **slips)
-    return by_row[torch.arange(len(query))[:, None], index] if wrap else by_row.gather(1, index)
+    heads, n_query, _ = query.shape
+    by_row, index = query @ key_table.mT, rows(n_query, n_key, k, **slips)
+    if wrap:
+        return by_row[:, torch.arange(n_query)[:, None], index]
+    return by_row.gather(-1, index.expand(heads, -1, -1))
 
 
 @Implementation(

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from relpos_lib.exercises.kinds import Implementation, Prediction
-from relpos_lib.exercises.mistakes import FLIPPED, SOFTMAX, offsets, weights
+from relpos_lib.exercises.mistakes import CACHED, FLIPPED, SOFTMAX, offsets, weights
 from relpos_lib.exercises.trials import numbers
 from relpos_lib.offsets import offset_matrix
 
@@ -29,33 +29,28 @@ def cached_offsets() -> Tensor:
 
 
 @Implementation(
-    sizes={"n": 1, "d": 2},
-    inputs=lambda n, d: (numbers(n, d), numbers(2 * n - 1, d)),
+    sizes={"n": 1, "cached": 0, "d": 2},
+    inputs=lambda n, cached, d: (numbers(n, d), numbers(2 * n + cached - 1, d)),
     mistakes={
         **FLIPPED,
-        "The shift is missing: offset 0 is row n - 1. A negative index raises no error, "
+        **CACHED,
+        "The shift is missing: offset 0 is row n_key - 1. A negative index raises no error, "
         "but counts from the end of the table.": {"shifted": False},
         "The term is divided by √d. That comes later, for both terms at once.": {"power": 0.5},
-        "Entry [i, j] uses query j. It should use query i.": {"subscripts": "jd,ijd->ij"},
     },
     hints=[
-        "Turn the offset matrix into row numbers. The lowest offset, 1 - n, must become row 0.",
-        "key_table[rp.offset_matrix(n, n) + n - 1] is [n, n, d]. Multiply it by query[:, None] "
-        "and sum over the last axis.",
+        "The table has n_query + n_key - 1 rows, and offset 1 - n_key must become row 0.",
+        "key_table[rp.offset_matrix(n_query, n_key) + n_key - 1] has one vector for each pair. "
+        "Multiply it by query[:, None] and sum over the last axis.",
     ],
 )
 def position_term(
-    query: Tensor,
-    key_table: Tensor,
-    *,
-    sign: int = 1,
-    shifted: bool = True,
-    power: float = 0,
-    subscripts: str = "id,ijd->ij",
+    query: Tensor, key_table: Tensor, *, shifted: bool = True, power: float = 0, **slips: Any
 ) -> Tensor:
-    n, d = query.shape
-    vectors = key_table[offsets(n, n, sign=sign) + shifted * (n - 1)]
-    return torch.einsum(subscripts, query, vectors) / math.pow(d, power)
+    n_query, d = query.shape
+    n_key = len(key_table) - n_query + 1
+    vectors = key_table[offsets(n_query, n_key, **slips) + shifted * (n_key - 1)]
+    return torch.einsum("id,ijd->ij", query, vectors) / math.pow(d, power)
 
 
 @Implementation(

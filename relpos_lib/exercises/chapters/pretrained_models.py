@@ -38,50 +38,53 @@ def speech_rows() -> Tensor:
         "The causal flag is inverted: it is the decoder that is causal.": {"causal": (True, False)},
         "The decoder's table is read with the encoder's buckets.": {"causal": (False, False)},
         "The encoder's table is read with the decoder's buckets.": {"causal": (True, True)},
-        "The last offset is missing: arange leaves out its upper end.": {"end": 0},
+        "The decoder attends to the future. Its buckets do not mask anything.": {"mask": False},
+        "The softmax runs over the wrong axis, the heads.": {"axis": 1},
     },
     hints=[
         "The table's rows are buckets, not offsets. rp.t5_bucket turns one into the other.",
-        "Index the table with rp.t5_bucket(torch.arange(-reach, reach + 1), causal=decoder), "
-        "and transpose.",
+        "The scores are table[rp.t5_bucket(offsets, causal=decoder)].T. In the decoder, "
+        "fill them with -inf where offsets > 0. Then take the softmax.",
     ],
 )
-def bias_by_offset(
+def bias_attention(
     table: Tensor,
     reach: int,
     decoder: bool,
     *,
     sign: int = 1,
     causal: tuple[bool, bool] = (False, True),
-    end: int = 1,
+    mask: bool = True,
+    axis: int = 0,
 ) -> Tensor:
-    return table[t5_bucket(sign * torch.arange(-reach, reach + end), causal=causal[decoder])].T
+    offset = torch.arange(-reach, reach + 1)
+    scores = table[t5_bucket(sign * offset, causal=causal[decoder])]
+    hidden = (offset[:, None] > 0) & (decoder and mask)
+    return scores.masked_fill(hidden, -torch.inf).softmax(axis).T
 
 
 @Implementation(
-    sizes={"n": 2, "width": 2},
+    sizes={"n": 3, "width": 2},
     inputs=lambda n, width: (numbers(n, width) + 0.05,),  # No row of zeros, which has no cosine.
     mistakes={
         "Those are dot products. Scale each row to length 1 first.": {"axis": None},
         "The columns are scaled to length 1. The position vectors are the rows.": {"axis": 0},
-        "Each diagonal's sum is divided by n, but diagonal m has n - m entries.": {
-            "pool": lambda diagonal, n: diagonal.sum() / n
-        },
-        "Each diagonal is summed. Take its mean.": {"pool": lambda diagonal, n: diagonal.sum()},
-        "That is the similarity to position 0 alone. Average over the whole diagonal.": {
-            "pool": lambda diagonal, n: diagonal[0]
+        "That runs along the rows. One distance is one diagonal.": {"line": lambda x, m: x[m]},
+        "That runs along the anti-diagonals, where i + j is constant.": {
+            "line": lambda x, m: x.flip(1).diagonal(m)
         },
     },
     hints=[
         "If every row has length 1, then unit @ unit.T holds all the cosines.",
-        "The pairs at distance m are similarity.diagonal(m). Stack the means of those.",
+        "The pairs at distance m are similarity.diagonal(m). Take its max() minus its min().",
     ],
 )
 def similarity_by_distance(
     table: Tensor,
     *,
     axis: int | None = 1,
-    pool: Callable[[Tensor, int], Tensor] = lambda diagonal, n: diagonal.mean(),
+    line: Callable[[Tensor, int], Tensor] = torch.diagonal,
 ) -> list[Tensor]:
     unit = table if axis is None else torch.nn.functional.normalize(table, dim=axis)
-    return [pool((unit @ unit.T).diagonal(m), len(table)) for m in range(len(table))]
+    lines = [line(unit @ unit.T, m) for m in range(len(table))]
+    return [cosines.max() - cosines.min() for cosines in lines]

@@ -30,20 +30,22 @@ def rotated_score() -> Tensor:
 
 @Implementation(
     sizes={"n": 1, "pairs": 1, "stretch": (1, 2, 4)},
-    inputs=lambda n, pairs, stretch: (numbers(n, 2 * pairs), integers(1, 30, n), stretch),
+    inputs=lambda n, pairs, stretch: (numbers(n, 4 * pairs), integers(1, 30, n), stretch),
     axes=("vector", "coordinate"),
     mistakes={
         'That is the other layout, "half". Here 2p is paired with 2p + 1.': {"layout": "half"},
         "The pairs turn clockwise. The minus sign belongs in the first coordinate.": {"sign": -1},
-        "The exponent lacks its factor 2: it is -2p / d.": {"base": 10.0},
+        "The exponent is -2p / d. It should be -2p / r, where r = d / 2.": {"base": 10.0},
+        "All the coordinates turn. The second half should stay as it is.": {"share": 1},
         "The base is 10,000. This exercise uses 100.": {"base": 10000.0},
         "The stretch is ignored.": {"power": 0},
         "The positions are multiplied by the stretch. Interpolation divides.": {"power": -1},
         "The vectors are placed at 0, 1, 2, ... and not at the given positions.": {"given": False},
     },
     hints=[
-        "x[:, 0::2] and x[:, 1::2] are the pairs' first and second coordinates, a and b.",
-        "They become a cos - b sin and a sin + b cos. Stack those on a new last axis; flatten.",
+        "x[:, 0:r:2] and x[:, 1:r:2] are the pairs' first and second coordinates, a and b.",
+        "They become a cos - b sin and a sin + b cos. Stack those on a new last axis, "
+        "flatten, and use torch.cat to put x[:, r:] after them.",
     ],
 )
 def rotate_neighbors(
@@ -56,9 +58,12 @@ def rotate_neighbors(
     base: float = 100.0,
     power: int = 1,
     given: bool = True,
+    share: float = 0.5,
 ) -> Tensor:
     positions = positions if given else torch.arange(len(x))
-    return rope(x, sign * positions / stretch**power, layout=layout, base=base)
+    r = int(share * x.shape[1])
+    turned = rope(x[:, :r], sign * positions / stretch**power, layout=layout, base=base)
+    return torch.cat([turned, x[:, r:]], 1)
 
 
 @Implementation(
