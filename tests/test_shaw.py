@@ -222,6 +222,16 @@ def test_the_gather_has_second_derivatives():
     )
 
 
+def test_the_gather_works_under_vmap():
+    (query, key, value, *tables), options = make_case(4, 4, 1, causal=True, padded=True)
+
+    def attend(key):
+        return shaw_attention(query, key, value, *tables, **options, method="gather")
+
+    keys = torch.stack([key, -key])
+    assert_close(torch.func.vmap(attend)(keys), torch.stack([attend(key), attend(-key)]))
+
+
 @pytest.mark.parametrize(
     ("change", "error", "message"),
     [
@@ -253,7 +263,7 @@ def test_bad_arguments_say_what_was_expected(change, error, message):
 @pytest.mark.parametrize(
     ("method", "length", "k"),
     [
-        ("loop", 1000, 1),
+        ("loop", 2000, 1),
         ("naive", 4000, 1),
         ("gather", 30_000, 1),
         ("skew", 20_000, 1),
@@ -267,3 +277,9 @@ def test_absurd_sizes_are_refused_before_any_memory_is_taken(method, length, k):
     x, table = one.expand(1, 1, length, 64), one.expand(2 * k + 1, 64)
     with pytest.raises(ValueError, match=r"limit is [\d,]+; use"):
         shaw_attention(x, x, x, table, k=k, method=method)
+
+
+def test_the_loop_has_a_lower_limit_when_it_records_for_a_gradient():
+    x = torch.ones(1, 1, 600, 1, requires_grad=True)
+    with pytest.raises(ValueError, match="360,000 query-key pairs, and its limit is 262,144"):
+        shaw_attention(x, x, x, k=1, method="loop")

@@ -4,7 +4,7 @@ Beyond the clipping distance, all the keys on one side of a query share one tabl
 one constant to their scores, which leaves their softmax alone, and one vector to their values.
 So far keys are plain attention, which torch's fused kernel does in linear memory. A whole side
 then joins the near keys as if it were one more key: its score is the side's log-sum-exp, and its
-value is the side's output.
+value is the side's output. `blocks.py` decides which keys are far and which are near.
 """
 
 import math
@@ -16,6 +16,7 @@ from torch import Tensor
 from relpos_lib.attention import kernel
 from relpos_lib.attention.autocast import without_autocast
 from relpos_lib.attention.blocks import Far, Near, Part, divide
+from relpos_lib.attention.checks import needs_gradient
 
 
 def banded(
@@ -42,7 +43,7 @@ def banded(
     if key_mask is not None:
         padding = query.new_zeros(key_mask.shape).masked_fill(~key_mask, _padded_score(query))
         padding = padding.repeat_interleave(heads, 0)[..., None]
-    keep = torch.is_grad_enabled() and any(x.requires_grad for x in inputs)
+    keep = needs_gradient(*inputs)
     output: Tensor = _Banded.apply(*inputs, padding, far, near, keep)  # type: ignore[no-untyped-call]
     return output.view_as(query)
 

@@ -1,13 +1,16 @@
 """What `shaw_attention` expects of its arguments, and how large a case each form will take."""
 
+import torch
 from torch import Tensor
 
 from relpos_lib.validation import fits
 
 MAX_PAIRS = 2**36
 """Query-key pairs over all heads and the batch. This many take several minutes on one core."""
-MAX_LOOP_PAIRS = 2**18
-"""The loop spends tens of microseconds on each query-key pair, and keeps each for its gradient."""
+MAX_LOOP_PAIRS = 2**21
+"""The loop takes about a minute over this many pairs."""
+MAX_RECORDED_LOOP_PAIRS = 2**18
+"""For a gradient it also keeps kilobytes of each pair, and gigabytes of this many."""
 
 
 def check_inputs(query: Tensor, key: Tensor, value: Tensor) -> None:
@@ -47,7 +50,9 @@ def check_table(name: str, table: Tensor | None, query: Tensor, left: int, right
         )
 
 
-def check_size(method: str, query: Tensor, key: Tensor, *tables: Tensor | None, rows: int) -> None:
+def check_size(
+    method: str, query: Tensor, key: Tensor, value: Tensor, *tables: Tensor | None, rows: int
+) -> None:
     """Refuse a case whose largest intermediate tensor, or whose work, is beyond the limit."""
     batch, heads, n_query, dim = query.shape
     n_key = key.shape[2]
@@ -58,13 +63,19 @@ def check_size(method: str, query: Tensor, key: Tensor, *tables: Tensor | None, 
     advice = 'use method="banded" or a shorter length'
     per_pair = batch * heads
     if method == "loop":
-        _check_pairs(method, n_query * n_key, MAX_LOOP_PAIRS, advice)
+        recorded = needs_gradient(query, key, value, *tables)
+        limit = MAX_RECORDED_LOOP_PAIRS if recorded else MAX_LOOP_PAIRS
+        _check_pairs(method, n_query * n_key, limit, advice)
         per_pair *= dim
     elif method == "naive":
         vectors = (table[..., 0, :].numel() for table in tables if table is not None)
         per_pair = max([per_pair, *vectors])
     columns = n_query + n_key if method == "skew" else max(n_key, rows)
     fits(f'method "{method}"', per_pair * n_query * columns, advice)
+
+
+def needs_gradient(*tensors: Tensor | None) -> bool:
+    return torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in tensors)
 
 
 def _check_pairs(method: str, pairs: int, limit: int, advice: str) -> None:

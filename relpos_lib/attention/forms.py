@@ -84,7 +84,7 @@ def gather(
         scores = query.bmm(key.mT)
     else:
         row_scores = query @ _for_each_head(key_table, batch).mT
-        scores = row_scores.gather(-1, index).baddbmm_(query, key.mT)
+        scores = torch.baddbmm(row_scores.gather(-1, index), query, key.mT)
     if key_mask is not None:
         allowed = key_mask.repeat_interleave(heads, 0)[:, None]
         weights = masked_softmax(scores, allowed & (offsets <= 0) if causal else allowed)

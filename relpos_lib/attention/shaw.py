@@ -83,7 +83,7 @@ def shaw_attention(
 
     if method == "auto":
         method = fastest_method(query, key)
-    check_size(method, query, key, key_table, value_table, rows=sum(reach) + 1)
+    check_size(method, query, key, value, key_table, value_table, rows=sum(reach) + 1)
     form = FORMS[method]
     if query.dtype in (torch.float32, torch.float64):
         return form(query, key, value, key_table, value_table, reach, causal, key_mask)
