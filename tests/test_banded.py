@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from relpos_lib.attention import blocks, kernel
+from relpos_lib.attention import banded, blocks, kernel
 from relpos_lib.attention.shaw import shaw_attention
 from test_shaw import assert_same, cases, make_case, results
 
@@ -32,6 +32,15 @@ def small_blocks(stripe=3, block=2, cached=1, fused=True):
 def test_outputs_and_gradients_equal_the_loop(fused, case, stripe, block, cached):
     with small_blocks(stripe, block, cached, fused):
         assert_same(results("banded", *case), results("loop", *case))
+
+
+@settings(max_examples=40, derandomize=True, deadline=None, database=None)
+@given(cases())
+def test_recomputed_weights_give_the_same_gradients_as_kept_ones(case):
+    with small_blocks():
+        kept = results("banded", *case)
+        with patch.object(banded, "MAX_KEPT", 0):
+            assert_same(results("banded", *case), kept, atol=0)
 
 
 @pytest.mark.parametrize("causal", [False, True])

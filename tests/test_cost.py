@@ -4,6 +4,7 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from relpos_lib.attention import banded
 from relpos_lib.attention.cost import COSTED_METHODS, estimate_cost
 from relpos_lib.attention.measure import peak_memory, prepare_pass, time_pass
 
@@ -41,6 +42,12 @@ def test_banded_memory_grows_linearly_as_estimated(causal):
     short, long = (peak_memory("banded", length, **sizes) for length in (2048, 4096))
     assert long < 2.05 * short
     assert estimate_cost("banded", 4096, **sizes).memory == pytest.approx(long, rel=0.1)
+
+
+def test_weights_beyond_the_limit_are_not_kept(monkeypatch):
+    kept = peak_memory("banded", 1024, heads=8, dim=8)
+    monkeypatch.setattr(banded, "MAX_KEPT", 2**20)
+    assert peak_memory("banded", 1024, heads=8, dim=8) < 0.7 * kept
 
 
 @both_masks

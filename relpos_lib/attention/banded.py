@@ -18,6 +18,9 @@ from relpos_lib.attention.autocast import without_autocast
 from relpos_lib.attention.blocks import Far, Near, Part, divide
 from relpos_lib.attention.checks import needs_gradient
 
+MAX_KEPT = 2**28
+"""The most near weights to keep for the backward pass (1 GB in float32). More are recomputed."""
+
 
 def banded(
     query: Tensor,
@@ -43,7 +46,8 @@ def banded(
     if key_mask is not None:
         padding = query.new_zeros(key_mask.shape).masked_fill(~key_mask, _padded_score(query))
         padding = padding.repeat_interleave(heads, 0)[..., None]
-    keep = needs_gradient(*inputs)
+    # Keeping the near weights spares the backward pass one product in seven.
+    keep = needs_gradient(*inputs) and sum(block.size for block in near) <= MAX_KEPT
     output: Tensor = _Banded.apply(*inputs, padding, far, near, keep)  # type: ignore[no-untyped-call]
     return output.view_as(query)
 
@@ -68,7 +72,8 @@ class _Banded(torch.autograd.Function):
         output, row_weights = torch.empty_like(query), torch.zeros_like(row_scores)
         # Measuring all of a query's scores from their common top keeps large ones finite.
         top = torch.full_like(row_scores[..., :1], _padded_score(query) / 2)
-        sides, kept = [], []
+        sides = []
+        kept: list[Tensor | None] = []
 
         for here, keys, row in far:
             mixed, log_sum = kernel.attend(query[here], key[keys], value[keys], _of(padding, keys))
@@ -78,15 +83,11 @@ class _Banded(torch.autograd.Function):
 
         for block in near:
             here, keys = block.queries, block.keys
-            scores = block.spread(row_scores[here])
-            block.by_key(scores).baddbmm_(query[here], key[keys].mT)
-            block.hide_missing_keys(scores)
-            if padding is not None:
-                block.by_key(scores).add_(padding[keys].mT)
+            scores = _scores(block, query, key, row_scores, padding)
             weights = _exp_(scores.sub_(top[here].clamp_(min=scores.amax(-1, keepdim=True))))
             output[here] = block.by_key(weights).bmm(value[keys])
             block.collect(weights, row_weights[here])
-            kept += [weights] if keep else []
+            kept.append(weights if keep else None)
 
         # The merge: each far side counts as one more key.
         for (here, _, row), (mixed, log_sum, score) in zip(far, sides, strict=True):
@@ -99,9 +100,8 @@ class _Banded(torch.autograd.Function):
         total = row_weights.sum(-1, keepdim=True).clamp_(min=1)
         output.baddbmm_(row_weights, value_table).div_(total)
         ctx.parts = far, near
-        ctx.save_for_backward(
-            query, key, value, key_table, value_table, padding, output, row_weights, total, *kept
-        )
+        inputs = query, key, value, key_table, value_table, padding
+        ctx.save_for_backward(*inputs, output, row_scores, row_weights, top, total, *kept)
         return output
 
     @staticmethod
@@ -126,9 +126,11 @@ def _gradients(
     value_table: Tensor,
     padding: Tensor | None,
     output: Tensor,
+    row_scores: Tensor,
     row_weights: Tensor,
+    top: Tensor,
     total: Tensor,
-    *saved: Tensor,
+    *saved: Any,
 ) -> tuple[Tensor, ...]:
     """A score's gradient is its weight times `grad · (value + table row - output)`."""
     grad = torch.div(grad, total, out=torch.empty_like(query))
@@ -139,6 +141,8 @@ def _gradients(
 
     for block in near:
         here, keys, weights = block.queries, block.keys, next(kept)
+        if weights is None:
+            weights = _exp_(_scores(block, query, key, row_scores, padding).sub_(top[here]))
         d_value[keys].baddbmm_(block.by_key(weights).mT, grad[here])
         d_scores = block.spread(by_row[here])
         by_key = block.by_key(d_scores).baddbmm_(grad[here], value[keys].mT)
@@ -157,6 +161,17 @@ def _gradients(
 
     d_query.baddbmm_(d_row_scores, key_table)
     return d_query, d_key, d_value, d_row_scores.mT @ query, row_weights.mT @ grad
+
+
+def _scores(
+    block: Near, query: Tensor, key: Tensor, row_scores: Tensor, padding: Tensor | None
+) -> Tensor:
+    scores = block.spread(row_scores[block.queries])
+    block.by_key(scores).baddbmm_(query[block.queries], key[block.keys].mT)
+    block.hide_missing_keys(scores)
+    if padding is not None:
+        block.by_key(scores).add_(padding[block.keys].mT)
+    return scores
 
 
 def _padded_score(like: Tensor) -> float:

@@ -47,6 +47,7 @@ class Near:
         self.queries, self.keys, self.causal = queries, keys, causal
         self.height, self.n_keys = (part[1].stop - part[1].start for part in (queries, keys))
         self.width = self.height + self.n_keys + 1
+        self.size = (queries[0].stop - queries[0].start) * self.height * self.width
         row_0 = queries[1].stop + shift - keys[1].start - k[0]  # its column, which may lie outside
         self.band = max(row_0, 0), min(row_0 + sum(k) + 1, self.width)
         self.band_rows = slice(self.band[0] - row_0, self.band[1] - row_0)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from relpos_lib.attention.banded import MAX_KEPT
 from relpos_lib.attention.blocks import STRIPE, block_size
 from relpos_lib.validation import MAX_ELEMENTS, one_of, whole_number
 
@@ -59,9 +60,11 @@ def estimate_cost(
         together, height = block_size(stripe, n_near)
         far = _pairs_in_blocks(n, stripe, n, sides) - _pairs_in_blocks(n, stripe, reach, sides)
         near = _pairs_in_blocks(n, height, n, sides) - far
-        products = heads * (6 * near + 7 * far) + 6 * by_row
+        near_weights = heads * (near + n * height)
+        keep = near_weights <= MAX_KEPT
+        products = heads * ((6 if keep else 7) * near + 7 * far) + 6 * by_row
         far_outputs = sides * heads * (n - stripe) * dim if far else 0
-        kept = 10 * vectors + 3 * by_row + heads * (near + n * height) + far_outputs
+        kept = 10 * vectors + 4 * by_row + far_outputs + (near_weights if keep else 0)
         block = min(together, heads) * height * (height + n_near)
         amid = kept + max(min(n // height, 2) * block, block + (4 * vectors if far else 0))
         end = kept + block + 4 * heads * rows * dim
