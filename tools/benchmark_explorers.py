@@ -70,7 +70,7 @@ def on_a_new_figure(draw: Callable[[], Picture]) -> None:
         cells = rows[number].subgridspec(1, len(row))
         for column, panel in enumerate(row):
             plot_plainly(figure.add_subplot(cells[column]), panel)
-    print_figure(figure, "png", bbox_inches="tight")
+    print_figure(figure, "png", bbox_inches="tight")  # type: ignore[no-untyped-call]
     plt.close(figure)
 
 

@@ -1,49 +1,77 @@
-"""Train every scheme on every task and on the text, and rewrite the tables in docs/results.md.
+"""Train every scheme on every task and on the text, over five seeds.
 
-python tools/results.py
+    python tools/results.py
+
+Rewrites the tables in docs/results.md, and draws the README's figure from the same runs.
 """
 
 import platform
 import re
-import statistics
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import torch
+from torch import Tensor
 
 import relpos_lib as rp
 from course import ROOT
+from relpos_lib.figures import Heatmap, Picture, against_length
 from relpos_lib.learning.tasks import TASKS, Task
 from relpos_lib.schemes.names import named_schemes
 
-PAGE = ROOT / "docs" / "results.md"
+PAGE, FIGURE = ROOT / "docs" / "results.md", ROOT / "docs" / "generalization.png"
 GENERATED = re.compile(r"(?<=<!-- tables -->\n).*(?=<!-- end of tables -->)", re.DOTALL)
 SEEDS = 5
+LENGTHS = (32, 64, 128, 256, 512, 1024)
 
 
-def spread(values: Sequence[float]) -> str:
-    return f"{statistics.mean(values):.2f} ({min(values):.2f}–{max(values):.2f})"
-
-
-def table(title: str, task: Task, lengths: Sequence[int]) -> str:
-    measure = rp.Run.bits if isinstance(task, rp.TextTask) else rp.Run.accuracy
-    header = ["encoding", *(f"at {length:,}" for length in lengths), "seconds to train"]
-    rows = [header, ["---"] * len(header)]
+def measure(task: Task, lengths: tuple[int, ...]) -> tuple[dict[str, Tensor], dict[str, float]]:
+    """Return each encoding's scores, `[seeds, lengths]`, and its seconds for one training."""
+    test = rp.Run.bits if isinstance(task, rp.TextTask) else rp.Run.accuracy
+    scores, seconds = {}, {}
     for encoding in named_schemes():
         start = time.process_time()
         runs = [rp.train(task, encoding, seed=seed) for seed in range(SEEDS)]
-        seconds = (time.process_time() - start) / SEEDS
-        scores = [spread([measure(run, length) for run in runs]) for length in lengths]
-        rows.append([f"`{encoding}`", *scores, f"{seconds:.1f}"])
-        print(title, *rows[-1], flush=True)
-    return f"### {title}\n\n" + "".join(f"| {' | '.join(row)} |\n" for row in rows)
+        seconds[encoding] = (time.process_time() - start) / SEEDS
+        scores[encoding] = torch.tensor([[test(run, n) for n in lengths] for run in runs])
+        print(type(task).__name__, encoding, flush=True)
+    return scores, seconds
+
+
+def table(title: str, task: Task, lengths: tuple[int, ...]) -> tuple[str, dict[str, Tensor]]:
+    scores, seconds = measure(task, lengths)
+    header = ["encoding", *(f"at {length:,}" for length in lengths), "seconds"]
+    rows = [header, ["---"] * len(header)]
+    for encoding, by_seed in scores.items():
+        cells = [f"{s.mean():.2f} ({s.min():.2f}–{s.max():.2f})" for s in by_seed.T]
+        rows.append([f"`{encoding}`", *cells, f"{seconds[encoding]:.1f}"])
+    return f"### {title}\n\n" + "".join(f"| {' | '.join(row)} |\n" for row in rows), scores
+
+
+def headline(copy_back: Mapping[str, Tensor]) -> Picture:
+    shown = {name: copy_back[name] for name in ("shaw", "rope", "sinusoidal", "learned")}
+    offsets = rp.offset_matrix(12, 12).clamp(-8, 8)
+    return Picture(
+        [
+            Heatmap(offsets, title="Offsets, clipped at k = 8", decimals=0),
+            against_length(shown, LENGTHS, title="Trained at length 32, tested up to 1,024"),
+        ],
+        caption="",
+    )
 
 
 def main() -> None:
     torch.set_num_threads(1)
     parts = [f"Python {platform.python_version()}, torch {torch.__version__}, {SEEDS} seeds.\n"]
-    parts += [table(f"`{name}`: accuracy", task, (32, 128, 1024)) for name, task in TASKS.items()]
-    parts.append(table("Text: bits per character, lower is better", rp.TextTask(), (32, 128, 512)))
+    for name, task in TASKS.items():
+        lengths = LENGTHS if name == "copy_back" else (32, 128, 1024)
+        text, scores = table(f"`{name}`: accuracy", task, lengths)
+        parts.append(text)
+        if name == "copy_back":
+            headline(scores).save(FIGURE)
+    parts.append(
+        table("Text: bits per character, lower is better", rp.TextTask(), (32, 128, 512))[0]
+    )
     page = GENERATED.sub(lambda _: "\n".join(["", *parts, ""]), PAGE.read_text(encoding="utf-8"))
     PAGE.write_text(page, encoding="utf-8", newline="\n")
 

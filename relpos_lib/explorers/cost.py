@@ -25,13 +25,12 @@ def cost() -> Explorer:
         plain, chosen = estimate_cost("plain", length, k=k), estimate_cost(method, length, k=k)
         work, memory = [], []
         for form, counts in costs.items():
-            color = BLUE if form == method else GRAY
             ratios = [
                 c.operations / p.operations for c, p in zip(counts, costs["plain"], strict=True)
             ]
-            work.append(Series(form, LONG_LENGTHS, ratios, color, form != method))
+            work.append(Series(form, LONG_LENGTHS, ratios, dashed=form != method))
             memory.append(
-                Series(form, LONG_LENGTHS, [c.memory / 1e6 for c in counts], color, form != method)
+                Series(form, LONG_LENGTHS, [c.memory / 1e6 for c in counts], dashed=form != method)
             )
         here = {f"n = {length:,}": length}
         return Picture(
@@ -58,7 +57,8 @@ def cost() -> Explorer:
             caption=(
                 f"Estimated from the shapes. At length {length:,} with k = {k}, “{method}” takes "
                 f"{chosen.operations / plain.operations:.2f} times the operations of plain "
-                f"attention, and {chosen.memory / 1e6:,.1f} MB against {plain.memory / 1e6:,.1f}."
+                f"attention, and {chosen.memory / 1e6:,.1f} MB against "
+                f"{plain.memory / 1e6:,.1f} MB."
             ),
         )
 
@@ -81,7 +81,6 @@ def split() -> Explorer:
             usage = row_usage(n, k, causal=causal)
             return sum(usage[1:-1]) / sum(usage)
 
-        lengths = (*LENGTHS[:-1:3], LENGTHS[-1])
         return Picture(
             [
                 Heatmap(
@@ -92,7 +91,7 @@ def split() -> Explorer:
                 ),
                 Lines(
                     [
-                        Series("", lengths, [100 * band_share(n) for n in lengths], ORANGE),
+                        Series("", LENGTHS, [100 * band_share(n) for n in LENGTHS], ORANGE),
                         Series("", [length], [100 * band_share(length)], GRAY),
                     ],
                     title="The band's share falls with length",

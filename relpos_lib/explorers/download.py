@@ -19,7 +19,8 @@ def load_tables(
     files: Mapping[str, str | PathLike[str]] | None = None,
 ) -> dict[str, dict[str, Tensor]]:
     """Return the tables of "w2v-bert", "t5" and "gpt2". `files` gives local checkpoints for any."""
-    files, tables = files or {}, {}
+    files = files or {}
+    tables: dict[str, dict[str, Tensor]] = {}
     for model in files:
         one_of("model", model, REPOSITORIES)
     try:

@@ -1,5 +1,6 @@
 """An explorer of trained models at lengths that they never saw."""
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -8,8 +9,6 @@ from relpos_lib.explorers.controls import Slider
 from relpos_lib.explorers.explorer import Explorer
 from relpos_lib.explorers.live import Runs, binned, on_text, progress
 from relpos_lib.figures import Lines, Picture, Series
-
-CURVE_POINTS = 32
 
 
 def generalization(runs: Runs, lengths: Sequence[int]) -> Explorer:
@@ -27,7 +26,7 @@ def generalization(runs: Runs, lengths: Sequence[int]) -> Explorer:
     }
 
     def draw(length: int) -> Picture:
-        width = -(-length // CURVE_POINTS)
+        width = math.ceil(length / (32 if text else 128))  # Text is noisier, and needs wider means.
         chart = Lines(
             [Series(label, *binned(results[label, length], width)) for label in runs],
             title=f"{measure.capitalize()} along a sequence of length {length:,}",

@@ -1,5 +1,6 @@
 """Work that takes a while, shown as it goes: a progress bar, and a loss curve that grows."""
 
+import math
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -84,20 +85,20 @@ def on_text(run: Run) -> bool:
     return isinstance(run.task, TextTask)
 
 
-def loss_curves(runs: Runs, steps: int) -> Lines:
+def loss_curves(runs: Runs) -> Lines:
     curves = []
     for label, group in runs.items():
         started = [run.losses for run in group if run.losses]
         # The seeds that have got furthest: a mean over unequal runs would jump.
         furthest = max(map(len, started), default=0)
         losses = torch.tensor([seed for seed in started if len(seed) == furthest] or [[]])
-        curves.append(Series(label, *binned(losses, -(-steps // CURVE_POINTS))))
+        curves.append(Series(label, *binned(losses, math.ceil(group[0].steps / CURVE_POINTS))))
     return Lines(
         curves,
         title="Training loss",
         xlabel="training step",
         ylabel="loss (cross-entropy)",
-        xlim=(0, steps),
+        xlim=(0, max(group[0].steps for group in runs.values())),
     )
 
 
@@ -105,8 +106,8 @@ def binned(values: Tensor, width: int) -> tuple[list[float], Tensor]:
     """Average `[seeds, n]` over stretches of `width`; return their middles and their means."""
     if not values.shape[1]:
         return [], values
-    places = torch.arange(values.shape[1]).float().split(width)
-    means = [stretch.nanmean(1) for stretch in values.split(width, 1)]
+    places = torch.split(torch.arange(values.shape[1]).float(), width)
+    means = [stretch.nanmean(1) for stretch in torch.split(values, width, 1)]
     return [float(stretch.mean()) for stretch in places], torch.stack(means, 1)
 
 
@@ -122,6 +123,5 @@ def _loss_picture(runs: Runs) -> Picture:
     losses = ", ".join(f"{label} {loss:.2f}" for label, loss in latest.items() if not loss.isnan())
     seeds = max(map(len, runs.values()))
     spread = f"Lines are means of {seeds} seeds, and shading is their range. " if seeds > 1 else ""
-    steps = max(run.steps for group in runs.values() for run in group)
     caption = f"{spread}Loss over the last 10 steps: {losses}."
-    return Picture(loss_curves(runs, steps), caption=caption, height=1.9)
+    return Picture(loss_curves(runs), caption=caption, height=1.9)

@@ -102,7 +102,7 @@ class Playground:
         scores = {name: accuracy or [float("nan")] * len(TEST_LENGTHS)}
         self._picture = Picture(
             [
-                loss_curves({name: [run]}, run.steps),
+                loss_curves({name: [run]}),
                 against_length(scores, TEST_LENGTHS, title="Accuracy", trained_at=run.length),
             ],
             caption=(

@@ -83,7 +83,7 @@ def t5_table(tables: Mapping[str, Tensor]) -> Explorer:
             caption=(
                 f"T5-small's {stack}; colors stop at ±8. Head {head} has its largest bias, "
                 f"{bias[head].max():.1f}, at offset {number(int(offsets[bias[head].argmax()]))}, "
-                f"and a bias of {number(round(float(bias[head, T5_REACH]), 1))} at offset 0."
+                f"and a bias of {number(float(bias[head, T5_REACH]), 1)} at offset 0."
             ),
         )
 

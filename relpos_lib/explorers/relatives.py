@@ -23,18 +23,20 @@ def biases() -> Explorer:
     def draw(length: int, head: int, equal: bool) -> Picture:
         queries = vectors("query", [0] * length if equal else range(length))
         queries, keys = queries.expand(1, HEADS, -1, -1), torch.zeros(1, HEADS, length, DIM)
-        maps, steps = [], []
+        maps: list[Heatmap] = []
+        steps = []
         for name, scheme in schemes.items():
             bias = scheme.bias(queries, keys)
             assert bias is not None
             matrix = bias.reshape(HEADS, length, length)[head]
+            limit = max(3.0, -float(matrix.min())) if name == "alibi" else 3.0
             ylabel = "" if maps else "query position i"
-            maps.append(Heatmap(matrix, title=NAMES[name], ylabel=ylabel, limit=3))
+            maps.append(Heatmap(matrix, title=NAMES[name], ylabel=ylabel, limit=limit))
             steps.append(f"{NAMES[name].split(',')[0]} {diagonal_spread(matrix):.2f}")
         caption = (
             f"Head {head} of {HEADS} at length {length}, with random weights and "
-            f"{'equal' if equal else 'random'} queries; colors stop at ±3. Largest step along a "
-            f"diagonal: {', '.join(steps)}."
+            f"{'equal' if equal else 'random'} queries. Colors stop at ±3, but ALiBi's scale "
+            f"grows with it. Largest step along a diagonal: {', '.join(steps)}."
         )
         return Picture(maps, caption=caption)
 

@@ -9,7 +9,7 @@ from relpos_lib.explorers.explorer import Explorer
 from relpos_lib.explorers.material import DIM, diagonal_spread, vectors
 from relpos_lib.figures import Arrows, Heatmap, Lines, Picture, Series
 from relpos_lib.figures.lettering import number
-from relpos_lib.figures.style import BLUE, ENCODING_COLORS, ORANGE
+from relpos_lib.figures.style import BLUE, ENCODING_COLORS, INK, ORANGE
 from relpos_lib.schemes.absolute import angles
 from relpos_lib.schemes.rope import LAYOUTS, rope
 
@@ -35,7 +35,7 @@ def rotation() -> Explorer:
             [
                 Arrows({"query": turned_query, "key": turned_key}, title="Turned by position"),
                 Lines(
-                    [curve, Series("", [j - i], [score])],
+                    [curve, Series("", [j - i], [score], INK)],
                     title="Score of this query, by offset",
                     xlabel="offset j − i",
                     ylabel="query · key",
@@ -45,7 +45,7 @@ def rotation() -> Explorer:
             caption=(
                 f"Both vectors start as (1, 0) and turn {TURN_PER_POSITION} radians per position. "
                 f"With the query at {i} and the key at {j}, the offset is {number(j - i)} and the "
-                f"score is {score:z.4f}."
+                f"score is {number(score, 4)}."
             ),
         )
 
@@ -62,7 +62,7 @@ def frequencies() -> Explorer:
 
     def draw(test_length: int, train_length: int, base: int, stretch: int) -> Picture:
         speeds = angles(torch.ones(1), DIM, base, torch.float64)[0]
-        trained, tested = (train_length - 1) * speeds, (test_length - 1) / stretch * speeds
+        trained, tested = (train_length - 1) * speeds, (test_length - 1) // stretch * speeds
         circle = torch.deg2rad(torch.arange(360.0))
         new = circle > trained[:, None]
         beyond = (tested > trained) & (trained < math.tau)

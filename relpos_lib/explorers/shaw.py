@@ -1,5 +1,6 @@
 """Explorers of Shaw's method: its terms, its clipping, its two tables and its diagonals."""
 
+import math
 from functools import partial
 
 import torch
@@ -156,7 +157,7 @@ def keys_and_values() -> Explorer:
             caption=(
                 f"Hand-set tables. The query is {quoted(words[query])}, at position {query}; its "
                 f"largest weight is {weights.max():.2f}, and its output is "
-                f"({output[0]:z.2f}, {output[1]:z.2f})."
+                f"({number(float(output[0]), 2)}, {number(float(output[1]), 2)})."
             ),
             height=2.1,
         )
@@ -218,7 +219,7 @@ def diagonals() -> Explorer:
 
 
 def _position_term(queries: Tensor, index: Tensor, k: int) -> Tensor:
-    return (queries @ offset_table(k).T).gather(1, index) / queries.shape[-1] ** 0.5
+    return (queries @ offset_table(k).T).gather(1, index) / math.sqrt(DIM)
 
 
 def _row_mask(length: int, row: int) -> Tensor:

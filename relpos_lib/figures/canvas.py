@@ -30,7 +30,8 @@ Box = tuple[float, float, float, float]
 
 class Canvas:
     def __init__(self, dpi: int = SCREEN_DPI) -> None:
-        self.figure = Figure(dpi=dpi, layout="none", facecolor="white")
+        self.figure = Figure(dpi=dpi, facecolor="white")
+        self.figure.set_layout_engine("none")
         self._agg = FigureCanvasAgg(self.figure)
 
     def show(
@@ -108,8 +109,8 @@ def _fill(ax: Axes, panel: Panel) -> None:
         (panel.xlabel, -panel.xlabel_depth(width), 9),
     ):
         write(ax, [text], width / 2, y, size=_size_to_fit(text, size, width + 0.2))
-    size = _size_to_fit(panel.ylabel, 9, height + 0.5)
-    write(ax, [panel.ylabel], 0.13 - panel.margins[0], height / 2, upright=True, size=size)
+    fitted = _size_to_fit(panel.ylabel, 9, height + 0.5)
+    write(ax, [panel.ylabel], 0.13 - panel.margins[0], height / 2, upright=True, size=fitted)
 
 
 def _size_to_fit(text: str, size: float, room: float) -> float:

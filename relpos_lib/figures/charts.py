@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from relpos_lib.figures.lettering import LEFT, RIGHT, number, text_width, write
 from relpos_lib.figures.panel import Panel, as_array, inches, round_ticks
-from relpos_lib.figures.style import BLUE, GRAY, INK, MARKERS, PALE, color_of
+from relpos_lib.figures.style import BLUE, GRAY, INK, MARKERS, PALE, colors_of
 
 MOST_MARKERS = 16
 
@@ -70,14 +70,16 @@ class Lines(Panel):
         ax.set_ylim(*_padded(low, high, 0.05, 0.13 if self.marks else 0.05))
         self._ticks(ax, left, right, *_padded(low, high, 0.05, 0.05))
 
-        names = []
+        names, colors = [], colors_of(line.color or line.label for line in self.series)
         for count, (line, x, y) in enumerate(zip(self.series, xs, ys, strict=False)):
-            color, mean = color_of(line.color or line.label, count), y.mean(0)
+            color, mean = colors[count], y.mean(0)
             if len(y) > 1:
                 ax.fill_between(x, y.min(0), y.max(0), color=color, alpha=0.18, linewidth=0)
+            # Later markers are smaller, so that lines on top of each other both show.
+            size = max(4, 7.5 - 1.5 * count) if len(self.series) > 1 else 5
             marker = MARKERS[count % len(MARKERS)] if len(x) <= MOST_MARKERS else ""
             ax.plot(
-                x, mean, "--" if line.dashed else "-", color=color, marker=marker, ms=4.5, lw=1.6
+                x, mean, "--" if line.dashed else "-", color=color, marker=marker, ms=size, lw=1.6
             )
             if line.label and np.isfinite(mean).any():
                 names.append((mean[np.isfinite(mean)][-1], line.label, color))
@@ -102,7 +104,7 @@ class Lines(Panel):
         if not self.ylog:
             self._tick_y(ax, round_ticks(low, high, 1.9 * height))
             return
-        steps = (1, 2, 5) if high - low < 2 else (1,)
+        steps = (1, 2, 5) if high - low < 2.6 else (1,)
         powers = range(math.floor(low), math.ceil(high) + 1, 1 + int((high - low) / 7))
         values = [step * 10.0**power for power in powers for step in steps]
         values = [value for value in values if 10**low <= value <= 10**high]
@@ -137,8 +139,7 @@ class Bars(Panel):
         corners = np.stack(
             [places[:, None] + [-half, -half, half, half], means[:, None] * [0, 1, 1, 0]], -1
         )
-        names = [self.colors] if isinstance(self.colors, str) else self.colors
-        colors = [color_of(name, 0) for name in names]
+        colors = colors_of([self.colors] if isinstance(self.colors, str) else self.colors)
         ax.add_collection(PolyCollection(list(corners), color=colors, lw=0.4), autolim=False)
         if len(self.values) > 1:
             nudges = np.linspace(-0.15, 0.15, len(self.values))[:, None]
@@ -188,8 +189,8 @@ class Arrows(Panel):
         tips = as_array([as_array(tip) for tip in self.arrows.values()])
         reach = 1.15 * max(1.0, np.hypot(*tips.T).max())
         ax.add_artist(Circle((0, 0), 1, fill=False, color=PALE, lw=1.5))
-        key = [(name, color_of(name, count)) for count, name in enumerate(self.arrows)]
-        for count, ((x, y), (_, color)) in enumerate(zip(tips, key, strict=True)):
+        colors = colors_of(self.arrows)
+        for count, ((x, y), color) in enumerate(zip(tips, colors, strict=True)):
             # Later arrows are thinner, so that two in the same place both show.
             width = 0.036 * reach * (1 - 0.5 * count / len(tips))
             arrow = FancyArrow(
@@ -201,7 +202,7 @@ class Arrows(Panel):
         ticks = round_ticks(-reach, reach, inches(ax)[0], whole=True)
         self._tick_x(ax, ticks)
         self._tick_y(ax, ticks)
-        self._draw_key(ax, dict(key))
+        self._draw_key(ax, dict(zip(self.arrows, colors, strict=True)))
 
 
 def _span(arrays: Sequence[NDArray[np.float64]]) -> tuple[float, float]:

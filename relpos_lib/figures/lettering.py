@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.path import Path
 from matplotlib.textpath import text_to_path
-from matplotlib.transforms import Affine2D, ScaledTranslation, Transform
+from matplotlib.transforms import Affine2D, Transform
 
 from relpos_lib.figures.style import FALLBACK_FONTS, INK
 
@@ -60,8 +60,9 @@ def write(
 
 
 def from_corner(ax: Axes) -> Transform:
-    transform: Transform = ax.figure.dpi_scale_trans + ScaledTranslation(0, 0, ax.transAxes)
-    return transform
+    """Coordinates in inches from the lower left corner of `ax`."""
+    corner = ax.figure.dpi_scale_trans.inverted().transform(ax.bbox.p0)
+    return Affine2D().translate(*corner) + ax.figure.dpi_scale_trans
 
 
 def text_width(text: str, size: float = 9) -> float:

@@ -103,7 +103,7 @@ def inches(ax: Axes) -> tuple[float, float]:
 def round_ticks(low: float, high: float, room: float, *, whole: bool = False) -> list[float]:
     """Round numbers from `low` to `high`, as many as read well in `room` inches."""
     locator = MaxNLocator(
-        max(1, min(6, int(room / 0.5))), steps=[1, 2, 5, 10], integer=whole, min_n_ticks=1
+        max(1, min(8, int(room / 0.5))), steps=[1, 2, 5, 10], integer=whole, min_n_ticks=1
     )
     ticks = locator.tick_values(low, high) if high > low else [low]
     return [tick for tick in ticks if low - 1e-9 <= tick <= high + 1e-9]

@@ -1,5 +1,8 @@
 """Colors and fonts. The encodings' colors are from palettes made for color-blind readers."""
 
+from collections.abc import Iterable
+from itertools import cycle
+
 from matplotlib.colors import is_color_like
 
 INK, GRAY, PALE = "#1a1a1a", "#6b6b6b", "#e4e4e4"
@@ -17,6 +20,13 @@ ENCODING_COLORS = {
     "xl": "#882255",
     "rope": "#cc79a7",
 }
+FORM_COLORS = {
+    "plain": GRAY,
+    "naive": "#661100",
+    "gather": "#aa4499",
+    "skew": "#44aa99",
+    "banded": BLUE,
+}
 OTHER_COLORS = (INK, "#aa4499", "#44aa99", "#b8860b", "#6699cc", "#cc6677", "#117733", "#661100")
 MARKERS = "osD^vP<>X"
 
@@ -33,11 +43,13 @@ FALLBACK_FONTS = (
 )
 
 
-def color_of(name: str, number: int) -> str:
-    """An encoding keeps its color through the course; other names take theirs in turn.
+def colors_of(names: Iterable[str]) -> list[str]:
+    """An encoding or a form keeps its color through the course; other names take theirs in turn.
 
     A name that begins with "#" is a color already.
     """
-    if name.startswith("#") and is_color_like(name):
-        return name
-    return ENCODING_COLORS.get(name, OTHER_COLORS[number % len(OTHER_COLORS)])
+    fixed, others = ENCODING_COLORS | FORM_COLORS, cycle(OTHER_COLORS)
+    return [
+        name if name.startswith("#") and is_color_like(name) else fixed.get(name) or next(others)
+        for name in names
+    ]

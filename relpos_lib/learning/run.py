@@ -163,10 +163,10 @@ class Run:
         at_once = max(1, TEST_TOKENS_AT_ONCE // length)
         right, bits = torch.empty(targets.shape), torch.empty(targets.shape)
         with one_thread():
-            for rows in torch.arange(len(inputs)).split(at_once):
+            for rows in torch.split(torch.arange(len(inputs)), at_once):
                 # In pieces, so that a scheme with a full bias matrix stays within memory.
                 caches = self.model.new_caches()
-                pieces = inputs[rows].split(TEST_TOKENS_AT_ONCE, 1)
+                pieces = torch.split(inputs[rows], TEST_TOKENS_AT_ONCE, 1)
                 logits = torch.cat([self.model(piece, caches) for piece in pieces], 1)
                 right[rows] = (logits.argmax(-1) == targets[rows]).float()
                 bits[rows] = cross_entropy(logits.mT, targets[rows], reduction="none") / math.log(2)

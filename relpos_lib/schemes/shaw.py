@@ -37,7 +37,7 @@ class Shaw(Scheme):
         if self.key_table is None:
             return None
         index = relative_index(query.shape[-2], key.shape[-2], self.k, device=query.device)
-        by_row = query @ self.key_table.mT / self.dim**0.5
+        by_row: Tensor = query @ self.key_table.mT / self.dim**0.5
         return by_row.gather(-1, index.expand(*query.shape[:2], -1, -1))
 
     def attend(
