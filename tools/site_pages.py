@@ -67,7 +67,8 @@ def _prepare_notebook(app: Sphinx, page: str, source: list[str]) -> None:
         except CellExecutionError as error:
             logger.warning("the main slider could not be drawn: %s", error, location=page)
         else:
-            cell.outputs[-1].data = {"text/html": _slider(app, page, film)}
+            slider = {"text/html": _slider(app, page, film)}
+            cell.outputs[-1:] = [nbformat.v4.new_output("display_data", slider)]
     source[0] = nbformat.writes(notebook)
 
 
