@@ -40,6 +40,7 @@ html_theme_options = {
     "navbar_persistent": [],
 }
 html_copy_source = False
+html_show_search_summary = False  # it fetches pages, which a browser refuses with no server
 html_show_copyright = False
 html_static_path = ["_static"]
 html_css_files = ["site.css"]
