@@ -6,6 +6,9 @@ from itertools import takewhile
 from pathlib import Path
 
 FIRST_CHAPTER = "00-start-here.ipynb"
+# It allows root, the only user in many containers. It also lets an oversized upload reach the
+# kernel to be refused with a reason; by default, Jupyter drops one without a word.
+SERVER_CONFIG = Path(__file__).with_name("jupyter_server_config.json")
 
 
 def packaged_chapters() -> Path:
@@ -45,7 +48,7 @@ def open_lab(folder: Path, options: list[str]) -> None:
     LabApp.launch_instance(
         [
             f"--ServerApp.root_dir={folder}",
-            "--ServerApp.allow_root=True",  # the only user in many containers
+            f"--config={SERVER_CONFIG}",
             f"--LabApp.default_url=/lab/tree/{FIRST_CHAPTER}",
             *options,
         ]

@@ -141,9 +141,8 @@ def test_a_refused_sentence_says_why_and_keeps_the_picture(sentence, cause):
 
 
 def test_the_query_slider_follows_the_sentence():
-    explorer = ex.score_terms()
-    move(explorer, sentence="one two three four", query=99)
-    assert explorer._fields["query"].value == 3
+    picture = ex.score_terms().picture(sentence="one two three four", along=100)
+    assert "query, “four”" in picture.caption
 
 
 def test_shifting_moves_absolute_weights_and_not_relative_ones():

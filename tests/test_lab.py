@@ -22,6 +22,15 @@ def lab(page, tmp_path):
         assert running.errors.all_inner_texts() == []
 
 
+def run_cells(lab, folder, *sources):
+    metadata = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+    notebook = new_notebook(cells=list(map(new_code_cell, sources)), metadata=metadata)
+    nbformat.write(notebook, folder / "cells.ipynb")
+    lab.open("cells.ipynb")
+    lab.run_all()
+    assert lab.errors.all_inner_texts() == []
+
+
 def test_a_chapter_reads_as_saved_and_comes_alive_when_run(lab, tmp_path):
     shutil.copyfile(NOTEBOOKS / CHAPTER, tmp_path / CHAPTER)
     lab.open(CHAPTER)
@@ -49,12 +58,7 @@ def test_a_chapter_reads_as_saved_and_comes_alive_when_run(lab, tmp_path):
 def test_stop_keeps_the_partly_trained_model(lab, tmp_path):
     start = "from relpos_lib import explorers\nplayground = explorers.playground()\nplayground"
     ask = "print(f'{len(playground.run.losses):,} steps kept')"
-    cells = [new_code_cell(start), new_code_cell(ask)]
-    metadata = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
-    nbformat.write(new_notebook(cells=cells, metadata=metadata), tmp_path / "playground.ipynb")
-    lab.open("playground.ipynb")
-    lab.run_all()
-    assert lab.errors.all_inner_texts() == []
+    run_cells(lab, tmp_path, start, ask)
     playground = lab.explorers.first
     status = playground.get_by_role("status")
 
@@ -75,3 +79,14 @@ def test_stop_keeps_the_partly_trained_model(lab, tmp_path):
     lab.page.get_by_text("playground.run.losses").click()
     lab.page.keyboard.press("ControlOrMeta+Enter")
     expect(lab.outputs.last).to_have_text(f"{second:,} steps kept", timeout=PATIENCE_MS)
+
+
+def test_an_oversized_upload_is_refused_with_a_reason_and_the_next_one_works(lab, tmp_path):
+    run_cells(lab, tmp_path, "from relpos_lib import explorers\nexplorers.text_chooser()")
+    chooser = lab.explorers.first
+    for lines, role, words in (2_000_000, "alert", "10 MB"), (2000, "status", "16,000 characters"):
+        (tmp_path / "mine.txt").write_bytes(b"abc def\n" * lines)
+        with lab.page.expect_file_chooser() as dialog:
+            chooser.get_by_role("button", name="Upload").click()
+        dialog.value.set_files(tmp_path / "mine.txt")
+        expect(chooser.get_by_role(role)).to_contain_text(words, timeout=PATIENCE_MS)

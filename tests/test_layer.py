@@ -69,8 +69,8 @@ def test_padding_in_front_changes_nothing(encoding, causal):
 @pytest.mark.parametrize(("dtype", "tolerance"), HALVES)
 def test_half_precision_far_into_a_sequence(encoding, dtype, tolerance):
     def last_outputs(layer, x):
-        x, cache = layer.scheme.embed(x, torch.arange(3000)), rp.KeyValueCache()
-        cache.extend(*layer._project(x[:, :-4], 0)[1:])
+        x = layer.scheme.embed(x, torch.arange(3000))
+        cache = rp.KeyValueCache(*layer._project(x[:, :-4], 0)[1:])
         return layer(x[:, -4:], cache=cache, key_mask=torch.arange(3000)[None] >= 2990)
 
     layer, x = build(encoding), tokens(1, 3000)
@@ -102,6 +102,8 @@ def test_a_refused_call_leaves_the_cache_as_it_was():
         layer(tokens(1, 1), cache=cache, key_mask=torch.ones(1, 1).bool())
     with pytest.raises(ValueError, match="batch of 1"):
         layer(tokens(2, 1), cache=cache)
+    with pytest.raises(ValueError, match="returned shape"):
+        build(WrongShape)(tokens(1, 1), cache=cache)
     assert cache.length == 3
 
 

@@ -14,6 +14,8 @@ from typing import Literal
 from playwright.sync_api import Locator, Page
 from playwright.sync_api import TimeoutError as BrowserTimeoutError
 
+from relpos_lib.cli import SERVER_CONFIG
+
 STARTUP_SECONDS = 120
 RUN_ALL_SECONDS = 900
 
@@ -84,7 +86,7 @@ class Lab:
     def move_all_sliders(self, explorer: Locator, key: Literal["Home", "End"]) -> None:
         """Send each of the explorer's sliders to one end by keyboard."""
         for slider in explorer.get_by_role("slider").all():
-            # One at a time, since one may set the range of the next. Not all change the picture.
+            # One at a time, so that each picture is awaited. Not all change it.
             with suppress(BrowserTimeoutError), self.changing_picture(explorer, seconds=3):
                 slider.press(key)
         self.settle()
@@ -99,7 +101,8 @@ def running_lab(page: Page, folder: Path, *, dark: bool = False) -> Iterator[Lab
         places = ["JUPYTER_CONFIG", "JUPYTER_DATA", "JUPYTER_RUNTIME", "JUPYTERLAB_SETTINGS"]
         variables = {f"{place}_DIR": temporary for place in [*places, "JUPYTERLAB_WORKSPACES"]}
         command = [
-            *(sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root"),
+            *(sys.executable, "-m", "jupyterlab", "--no-browser"),
+            f"--config={SERVER_CONFIG}",
             f"--ServerApp.root_dir={folder}",
             "--ServerApp.ip=127.0.0.1",
             "--ServerApp.port=0",

@@ -32,7 +32,7 @@ def open_lab(environment: Environment, options: list[str]) -> int:
         "-m",
         "jupyterlab",
         f"--ServerApp.root_dir={environment.root}",
-        "--ServerApp.allow_root=True",  # the only user in many containers
+        f"--config={environment.root / 'relpos_lib' / 'jupyter_server_config.json'}",
         "--LabApp.default_url=/lab/tree/notebooks/00-start-here.ipynb",
         *options,
     ]

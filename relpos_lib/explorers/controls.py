@@ -1,6 +1,6 @@
 """The things a reader moves. Each is plain data that can build its widget."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,21 +37,14 @@ class Control:
             raise ValueError(f"{name} must be one of {self.options}, got {value!r}")
 
 
-@dataclass(frozen=True)
 class Slider(Control):
-    """A slider, tied to a box that gives it a name for screen readers and takes exact values.
-
-    Over a range, `highest` can work out the upper end from the values of all the controls.
-    """
-
-    highest: Callable[[dict[str, Any]], int] | None = None
+    """A slider, tied to a box that gives it a name for screen readers and takes exact values."""
 
     def build(self) -> tuple[widgets.Widget, widgets.ValueWidget]:
-        if isinstance(self.options, range):
+        if isinstance(self.options, range) and self.options.step == 1:
             ends = {"min": self.options[0], "max": self.options[-1]}
             slider = widgets.IntSlider(self.default, readout=False, **ends)
             box = widgets.BoundedIntText(self.default, description=self.label, **ends)
-            widgets.dlink((slider, "max"), (box, "max"))
             trait = "value"
         else:
             slider = widgets.SelectionSlider(
@@ -59,7 +52,7 @@ class Slider(Control):
             )
             box, trait = super().build()[1], "index"
         box.style.description_width, box.layout.width = "110px", "195px"
-        slider.layout.width = "200px"
+        slider.layout.width, slider.layout.padding = "210px", "0 8px"
         # Linked in the browser: a round trip through the kernel would tug the handle mid-drag.
         widgets.jslink((slider, trait), (box, trait))
         return widgets.HBox([box, slider]), slider

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from relpos_lib.explorers.controls import Control, Slider
+from relpos_lib.explorers.controls import Control
 from relpos_lib.explorers.screen import Screen, frame, live_or_saved
 from relpos_lib.figures import Picture
 from relpos_lib.figures.picture import Bundle
@@ -37,9 +37,6 @@ class Explorer:
 
     def _refresh(self, _change: object = None) -> None:
         with self._screen.reporting_errors():
-            for name, control in self.controls.items():
-                if isinstance(control, Slider) and control.highest:
-                    self._fields[name].max = control.highest(self._values())
             self._screen.show(self.picture())
 
     def _repr_mimebundle_(self, **_: Any) -> Bundle:

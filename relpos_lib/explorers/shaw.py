@@ -10,7 +10,6 @@ from relpos_lib.explorers.controls import LENGTHS, Control, Slider, TextBox, tog
 from relpos_lib.explorers.explorer import Explorer
 from relpos_lib.explorers.material import (
     DIM,
-    MOST_WORDS,
     SENTENCE,
     counted,
     diagonal_spread,
@@ -26,6 +25,7 @@ from relpos_lib.offsets import offset_matrix, relative_index
 from relpos_lib.schemes.absolute import sinusoids
 
 LONG_SENTENCE = "the old cat that we fed all winter sat on the warm mat by the door"
+PERCENTS = range(0, 101, 5)
 
 
 def score_terms() -> Explorer:
@@ -41,9 +41,9 @@ def score_terms() -> Explorer:
         index = (places - places[:, None]).clamp(-k, k) + k
         return content, _position_term(queries, index, k)
 
-    def draw(k: int, query: int, shift: int, positions: str, sentence: str) -> Picture:
+    def draw(k: int, along: int, shift: int, positions: str, sentence: str) -> Picture:
         words = words_of(sentence)
-        query = min(query, len(words) - 1)
+        query = round(along / 100 * (len(words) - 1))
         content, position = terms(words, shift, k, positions)
         scores = content + position
         weights = scores.softmax(-1)
@@ -70,9 +70,7 @@ def score_terms() -> Explorer:
 
     return Explorer(
         draw,
-        query=Slider(
-            "query word", range(MOST_WORDS), 2, lambda v: len(words_of(v["sentence"])) - 1
-        ),
+        along=Slider("query, % along", PERCENTS, 40),
         shift=Slider("shift", range(513), 0),
         k=Slider("k", range(17), 5),
         positions=Control("positions", ("relative", "absolute"), "relative"),
@@ -84,8 +82,8 @@ def clipping() -> Explorer:
     """Follow one query from the sentence, through the index matrix, to the table's rows."""
     sentence = LONG_SENTENCE.split()
 
-    def draw(k: int, length: int, query: int) -> Picture:
-        query = min(query, length - 1)
+    def draw(k: int, length: int, along: int) -> Picture:
+        query = round(along / 100 * (length - 1))
         index, rows = relative_index(length, length, k), torch.arange(2 * k + 1)
         readers = index[query].bincount(minlength=len(rows))
         by_row = partial(Heatmap, center=k, limit=max(k, 1), decimals=0, color_bar=False)
@@ -124,7 +122,7 @@ def clipping() -> Explorer:
         draw,
         k=Slider("k", range(33), 2),
         length=Slider("length", LENGTHS, 12),
-        query=Slider("query position", range(512), 7, lambda values: values["length"] - 1),
+        along=Slider("query, % along", PERCENTS, 60),
     )
 
 

@@ -12,7 +12,7 @@ from relpos_lib.figures import Bars, Picture
 from relpos_lib.figures.lettering import word_label
 from relpos_lib.figures.picture import Bundle
 from relpos_lib.learning.text_task import TextTask
-from relpos_lib.sources.text import decode_text, load_text
+from relpos_lib.sources.text import MAX_BYTES, decode_text, load_text
 
 COMMONEST = 24
 VISIBLE = {" ": "␣", "\n": "¶", "\t": "→"}
@@ -30,7 +30,9 @@ class TextChooser:
             continuous_update=False,
             style=LABEL_STYLE,
         )
-        self._upload = widgets.FileUpload(description="Upload")
+        self._upload = widgets.FileUpload(
+            description=f"Upload, at most {MAX_BYTES // 10**6} MB", layout={"width": "max-content"}
+        )
         self._path.observe(lambda _: self._try(self._read_path), "value")
         self._upload.observe(lambda _: self._try(self._read_upload), "value")
         self._widget = frame([self._path, self._upload], self._screen)

@@ -148,7 +148,7 @@ class Bars(Panel):
         room = 0.04 if self.decimals is None else 0.14
         ax.set_xlim(first - 0.6, first + count - 0.4)
         ax.set_ylim(*_padded(low, high, room * (low < 0), room))
-        counts = bool((self.values % 1 == 0).all() and high > 1)
+        counts = bool((self.values % 1 == 0).all() and self.ylim is None)
         ticks = round_ticks(low, high, 1.9 * height, whole=counts)
         self._tick_y(ax, ticks, [_short(tick) for tick in ticks])
         if not isinstance(self.xticks, int):

@@ -22,14 +22,12 @@ class KeyValueCache:
     def length(self) -> int:
         return 0 if self.key is None else self.key.shape[-2]
 
-    def extend(self, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
-        """Append new keys and values, and return all of them."""
-        if self.key is not None and self.value is not None:
-            if len(key) != len(self.key):
-                raise ValueError(f"the cache holds a batch of {len(self.key)}, got {len(key)}")
-            key, value = torch.cat([self.key, key], -2), torch.cat([self.value, value], -2)
-        self.key, self.value = key, value
-        return key, value
+    def _followed_by(self, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
+        if self.key is None or self.value is None:
+            return key, value
+        if len(key) != len(self.key):
+            raise ValueError(f"the cache holds a batch of {len(self.key)}, got {len(key)}")
+        return torch.cat([self.key, key], -2), torch.cat([self.value, value], -2)
 
 
 class MultiHeadAttention(nn.Module):
@@ -67,8 +65,10 @@ class MultiHeadAttention(nn.Module):
         query, key, value = self._project(x, start)
         check_key_mask(key_mask, len(x), start + x.shape[1])
         if cache is not None:
-            key, value = cache.extend(key, value)
+            key, value = cache._followed_by(key, value)
         mixed = self.scheme.attend(query, key, value, self.causal, key_mask)
+        if cache is not None:
+            cache.key, cache.value = key, value  # Only now, so that an error leaves it whole.
         output: Tensor = self.project_out(mixed.transpose(1, 2).flatten(2))
         return output
 
