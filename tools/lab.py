@@ -140,9 +140,9 @@ def _write_settings(home: Path, dark: bool) -> None:
 def _address_and_token(server: subprocess.Popen[bytes], home: Path) -> tuple[str, str]:
     deadline = time.monotonic() + STARTUP_SECONDS
     while server.poll() is None and time.monotonic() < deadline:
-        log = (home / "server.log").read_text(errors="replace")
-        if "is running at" in log:
-            info = json.loads(next(home.glob("jpserver-*.json")).read_text())
-            return info["url"], info["token"]
+        for path in home.glob("jpserver-*.json"):
+            with suppress(json.JSONDecodeError):  # It may be half written.
+                info = json.loads(path.read_text())
+                return info["url"], info["token"]
         time.sleep(0.2)
     raise RuntimeError(f"JupyterLab did not start:\n{(home / 'server.log').read_text()}")

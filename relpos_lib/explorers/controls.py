@@ -6,6 +6,8 @@ from typing import Any
 
 import ipywidgets as widgets
 
+from relpos_lib.figures.style import BLUE
+
 LABEL_STYLE = {"description_width": "initial"}
 
 LENGTHS = (*range(1, 17), 20, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512)
@@ -51,8 +53,9 @@ class Slider(Control):
                 options=self.options, value=self.default, readout=False
             )
             box, trait = super().build()[1], "index"
-        box.style.description_width, box.layout.width = "110px", "195px"
-        slider.layout.width, slider.layout.padding = "210px", "0 8px"
+        box.style.description_width, box.layout.width = "110px", "205px"
+        slider.layout.width, slider.layout.padding = "200px", "0 8px"
+        slider.style.handle_color = BLUE  # The default is hard to see in the light theme.
         # Linked in the browser: a round trip through the kernel would tug the handle mid-drag.
         widgets.jslink((slider, trait), (box, trait))
         return widgets.HBox([box, slider]), slider

@@ -34,9 +34,9 @@ def biases() -> Explorer:
             maps.append(Heatmap(matrix, title=NAMES[name], ylabel=ylabel, limit=limit))
             steps.append(f"{NAMES[name].split(',')[0]} {diagonal_spread(matrix):.2f}")
         caption = (
-            f"Head {head} of {HEADS} at length {length}, with random weights and "
-            f"{'equal' if equal else 'random'} queries. Colors stop at ±3, but ALiBi's scale "
-            f"grows with it. Largest step along a diagonal: {', '.join(steps)}."
+            f"Head {head} at length {length}, with random weights and "
+            f"{'equal' if equal else 'random'} queries. Colors stop at ±3, except for "
+            f"ALiBi. Largest step along a diagonal: {', '.join(steps)}."
         )
         return Picture(maps, caption=caption)
 

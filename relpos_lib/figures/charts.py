@@ -192,7 +192,7 @@ class Arrows(Panel):
         colors = colors_of(self.arrows)
         for count, ((x, y), color) in enumerate(zip(tips, colors, strict=True)):
             # Later arrows are thinner, so that two in the same place both show.
-            width = 0.036 * reach * (1 - 0.5 * count / len(tips))
+            width = min(0.036 * reach * (1 - 0.5 * count / len(tips)), math.hypot(x, y) / 5)
             arrow = FancyArrow(
                 0, 0, x, y, width=width, length_includes_head=True, color=color, lw=0
             )

@@ -160,7 +160,8 @@ def _write_values(ax: Axes, values: NDArray[np.float64], decimals: int, colors: 
     rows, columns = np.nonzero(np.isfinite(values))
     texts = [number(value, decimals) for value in values[rows, columns]]
     width, height = np.array(inches(ax)) * 72 / values.shape[::-1]
-    size = min(9.5, 0.72 * height, 1.4 * width / max(map(len, texts), default=1))
+    widest = 72 * max((text_width(text, 1) for text in set(texts)), default=1)
+    size = min(9.5, 0.72 * height, 0.84 * width / widest)
     if size >= 6.5:
         on_dark = colors[rows, columns, :3] @ (0.3, 0.59, 0.11) < 0.5
         ink = ["white" if dark else INK for dark in on_dark]
