@@ -13,7 +13,7 @@ def draw(k, other):
 
 for _ in range(2):  # IPython stops updating `_` once a notebook assigns to it
     pass
-k = Slider("clip k", range(1, 99), 2, highest=lambda values: values["other"] - 4)
+k = Slider("clip k", range(1, 4), 2)
 Explorer(draw, k=k, other=Slider("other", range(9), 7))
 """
 

@@ -8,7 +8,7 @@ from nbformat import NotebookNode, v4
 
 from course import code_cells
 from kernel import run_notebook
-from relpos_lib.explorers import Explorer, Slider
+from relpos_lib.explorers import Explorer
 
 MOST_FRAMES = 25
 
@@ -47,11 +47,7 @@ def thinned(options: Sequence[T], default: T) -> list[T]:
 def film_of(explorer: Explorer) -> Film:
     """Draw `explorer` at each stop of its first control, with the others at their defaults."""
     name, control = next(iter(explorer.controls.items()))
-    options = control.options
-    if isinstance(control, Slider) and control.highest:
-        highest = control.highest({key: other.default for key, other in explorer.controls.items()})
-        options = [option for option in options if option <= highest]
-    values = thinned(options, control.default)
+    values = thinned(control.options, control.default)
     frames = []
     for value in values:
         picture = explorer.picture(**{name: value})
