@@ -58,6 +58,9 @@ def _prepare_notebook(app: Sphinx, page: str, source: list[str]) -> None:
         if png := output.get("data", {}).get("image/png"):
             address = _publish(app, page, base64.b64decode(png))
             output.data = {"text/html": _image(address, output.metadata["image/png"]["alt"])}
+    for cell in code_cells(notebook):
+        if cell.metadata.get("jupyter", {}).get("source_hidden"):
+            cell.metadata.tags = ["hide-input"]  # Folded here as in JupyterLab.
     for cell in code_cells(notebook, MAIN_EXPLORER):
         if reason := reason_to_skip(path):
             logger.info("\n%s: its page keeps the saved picture and has no slider.", reason)
